@@ -1,12 +1,13 @@
 component_LTLIBRARIES = mca_btl_gpuipc.la
 
-AM_CPPFLAGS = -iquote $(top_srcdir)/common $(OMPI_CPPFLAGS)
+AM_CPPFLAGS = -iquote $(srcdir) -iquote $(top_srcdir)/common $(OMPI_CPPFLAGS)
 AM_CFLAGS = $(WARN_CFLAGS) -pthread -fvisibility=hidden
 
 mca_btl_gpuipc_la_SOURCES = \
-	btl_gpuipc.h btl_gpuipc_accelerator.c btl_gpuipc_component.c btl_gpuipc_endpoint.c \
-	btl_gpuipc_messages.c btl_gpuipc_module.c btl_gpuipc_params.c btl_gpuipc_pvars.c \
-	btl_gpuipc_rdma.c btl_gpuipc_send.c btl_gpuipc_topology.c
+	btl_gpuipc.h btl_gpuipc_component.c btl_gpuipc_convertor.c btl_gpuipc_endpoint.c \
+	btl_gpuipc_fit.c btl_gpuipc_messages.c btl_gpuipc_module.c btl_gpuipc_params.c \
+	btl_gpuipc_pvars.c btl_gpuipc_rdma.c btl_gpuipc_send.c \
+	series/series.h series/v4_1.c series/v5_0.c
 mca_btl_gpuipc_la_LIBADD = ../common/libcommon.la
 # Open MPI's symbols come from the process that loads the plugin. nodelete: hooks point into it.
 mca_btl_gpuipc_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete \

@@ -5,13 +5,8 @@
 #ifndef MCA_BTL_GPUIPC_H
 #define MCA_BTL_GPUIPC_H
 
-#include "opal_config.h"
+#include "series/series.h"
 
-#include "opal/mca/btl/btl.h"
-#include "opal/mca/smsc/smsc.h"
-#include "opal/util/proc.h"
-
-#include "device/vendor.h"
 #include "transfer/engine.h"
 
 /* A process on this node, ourselves included. */
@@ -26,8 +21,8 @@ typedef struct mca_btl_base_endpoint_t {
 
     /* The module's lock guards the rest. The atomic fields may be read without it. */
     _Atomic bool single_copy_tried;
-    mca_smsc_endpoint_t *single_copy;
-    /* A read of the peer's memory has failed, as it does where ptrace is forbidden. */
+    mca_btl_gpuipc_single_copy_t *single_copy;
+    /* A copy to or from the peer's memory has failed, as it does where ptrace is forbidden. */
     _Atomic bool single_copy_failed;
     /* Fragments that found the peer's inbox full. */
     _Atomic bool has_backlog;
@@ -68,16 +63,16 @@ void mca_btl_gpuipc_params_allow_writes(bool allowed);
 /* btl_gpuipc_pvars.c */
 void mca_btl_gpuipc_pvars_register(void);
 
-/* btl_gpuipc_topology.c */
-extern const gpuipc_topology_source_t mca_btl_gpuipc_topology_source;
+/* btl_gpuipc_fit.c. Tells the user if not. */
+bool mca_btl_gpuipc_fits(void);
 
 /* btl_gpuipc_messages.c */
 void mca_btl_gpuipc_report_init(gpuipc_report_t *report);
 void mca_btl_gpuipc_print_summary(void);
 
-/* btl_gpuipc_accelerator.c. Both may be called more than once. */
-void mca_btl_gpuipc_accelerator_wrap(void);
-void mca_btl_gpuipc_accelerator_restore(void);
+/* btl_gpuipc_convertor.c. Whether the address is on a device; and a copy that may overlap. */
+bool mca_btl_gpuipc_convertor_check(const void *address, gpuipc_buffer_t *buffer);
+void mca_btl_gpuipc_convertor_copy(void *to, const void *from, size_t size);
 
 /* btl_gpuipc_module.c. Sets the error on failure. */
 bool mca_btl_gpuipc_module_start(void);
@@ -92,8 +87,9 @@ int mca_btl_gpuipc_register_error(mca_btl_base_module_t *btl,
                                   mca_btl_base_module_error_cb_fn_t callback);
 void mca_btl_gpuipc_endpoint_remove(mca_btl_gpuipc_endpoint_t *endpoint);
 void mca_btl_gpuipc_endpoint_announce(mca_btl_gpuipc_endpoint_t *endpoint);
-/* NULL if the peer's memory cannot be read from here. */
-mca_smsc_endpoint_t *mca_btl_gpuipc_endpoint_single_copy(mca_btl_gpuipc_endpoint_t *endpoint);
+/* Between host memory here and there. False if the peer's cannot be reached. */
+bool mca_btl_gpuipc_endpoint_copy(mca_btl_gpuipc_endpoint_t *endpoint, void *local, uint64_t remote,
+                                  size_t size, bool writes);
 
 /* btl_gpuipc_send.c */
 mca_btl_base_descriptor_t *mca_btl_gpuipc_alloc(mca_btl_base_module_t *btl,

@@ -1,15 +1,16 @@
 /* What Open MPI loads: registration, selection and progress. */
 #include "btl_gpuipc.h"
 
-#include "opal/mca/accelerator/base/base.h"
 #include "opal/mca/btl/base/base.h"
-#include "opal/mca/pmix/pmix-internal.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static int component_register(void)
 {
+    if (!mca_btl_gpuipc_fits()) {
+        return OPAL_ERR_NOT_AVAILABLE;
+    }
     mca_btl_gpuipc_params_register();
     mca_btl_gpuipc_pvars_register();
     return OPAL_SUCCESS;
@@ -28,34 +29,11 @@ static bool is_asked_for_by_name(void)
     return list != NULL && list[0] != '^' && strstr(list, "gpuipc") != NULL;
 }
 
-/*
- * Open MPI hands device buffers only to a transport whose vendor it knows itself. It has chosen the
- * one whose GPUs it found, so following it loads and starts nothing that is not there already.
- */
-static const gpuipc_device_t *find_driver(void)
-{
-    const char *selected = opal_accelerator_base_selected_component.base_version.mca_component_name;
-    const gpuipc_vendor_t *found = gpuipc_vendor_of_accelerator(selected);
-    const gpuipc_vendor_t *vendor = mca_btl_gpuipc.vendor != NULL ? mca_btl_gpuipc.vendor : found;
-    if (vendor == NULL) {
-        gpuipc_error_set("Open MPI's accelerator component is \"%s\", not \"cuda\" or \"rocm\"",
-                         selected);
-        return NULL;
-    }
-    const gpuipc_device_t *device = gpuipc_vendor_load(vendor);
-    if (device != NULL && vendor != found) {
-        gpuipc_error_set("%s is loaded, but Open MPI's accelerator component is \"%s\", not \"%s\"",
-                         vendor->name, selected, vendor->accelerator);
-        return NULL;
-    }
-    return device;
-}
-
 /* No error callback exists yet. After a bare exit this early, mpirun sometimes hangs. */
 static _Noreturn void stop_job(const char *what)
 {
     gpuipc_log(&mca_btl_gpuipc.env.report, GPUIPC_LOG_ALWAYS, "%s: %s", what, gpuipc_error());
-    (void) PMIx_Abort(EXIT_FAILURE, NULL, NULL, 0);
+    mca_btl_gpuipc_series_abort();
     _Exit(EXIT_FAILURE);
 }
 
@@ -72,7 +50,7 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     }
     mca_btl_gpuipc_params_allow_writes(false);
     bool named = is_asked_for_by_name();
-    env->device = find_driver();
+    env->device = mca_btl_gpuipc_series_driver(mca_btl_gpuipc.vendor);
     if (env->device == NULL) {
         bool wants_to_know = mca_btl_gpuipc.vendor != NULL || mca_btl_gpuipc.summary;
         gpuipc_log(&env->report, wants_to_know ? GPUIPC_LOG_ALWAYS : GPUIPC_LOG_DECISION, "%s: %s",

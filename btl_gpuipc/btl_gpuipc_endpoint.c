@@ -1,16 +1,12 @@
 /* Which processes we serve. */
 #include "btl_gpuipc.h"
 
-#include "opal/mca/pmix/pmix-internal.h"
-
 #include <stdlib.h>
 
 bool mca_btl_gpuipc_publish_address(void)
 {
     gpuipc_address_t *address = &mca_btl_gpuipc.engine->node.address;
-    int status = OPAL_SUCCESS;
-    OPAL_MODEX_SEND(status, PMIX_LOCAL, &mca_btl_gpuipc_component.btl_version, address,
-                    sizeof(*address));
+    int status = mca_btl_gpuipc_series_publish(address, sizeof(*address));
     if (status != OPAL_SUCCESS) {
         gpuipc_error_set("PMIx did not take this rank's address (error %d)", status);
     }
@@ -25,12 +21,9 @@ static gpuipc_peer_t *find_peer(opal_proc_t *proc, bool is_self)
     if (is_self) {
         peer = gpuipc_engine_add_peer(engine, &engine->node.address, sizeof(engine->node.address));
     } else {
-        void *address = NULL;
         size_t size = 0;
-        int status = OPAL_SUCCESS;
-        OPAL_MODEX_RECV_IMMEDIATE(status, &mca_btl_gpuipc_component.btl_version, &proc->proc_name,
-                                  &address, &size);
-        if (status != OPAL_SUCCESS || address == NULL) {
+        void *address = mca_btl_gpuipc_series_look_up(proc, &size);
+        if (address == NULL) {
             return NULL;
         }
         peer = gpuipc_engine_add_peer(engine, address, size);
@@ -92,12 +85,12 @@ void mca_btl_gpuipc_endpoint_remove(mca_btl_gpuipc_endpoint_t *endpoint)
     atomic_store(&endpoint->peer->endpoint, NULL);
     atomic_fetch_sub(&module->backlogs, atomic_load(&endpoint->has_backlog));
     if (module->endpoints == NULL) {
-        mca_btl_gpuipc_accelerator_restore();
+        mca_btl_gpuipc_series_restore();
     }
     pthread_mutex_unlock(&module->lock);
     mca_btl_gpuipc_send_last(endpoint);
     if (endpoint->single_copy != NULL) {
-        MCA_SMSC_CALL(return_endpoint, endpoint->single_copy);
+        mca_btl_gpuipc_series_close_copies(endpoint->single_copy);
     }
     gpuipc_engine_drop_peer(module->engine, endpoint->peer);
     free(endpoint);
@@ -122,7 +115,7 @@ static void announce(mca_btl_gpuipc_endpoint_t *endpoint)
     mca_btl_gpuipc_module_t *module = &mca_btl_gpuipc;
     if (!atomic_load(&endpoint->announced) && module->error_callback != NULL &&
         module->env.device != NULL) {
-        mca_btl_gpuipc_accelerator_wrap();
+        mca_btl_gpuipc_series_wrap();
         module->error_callback(&module->super, MCA_BTL_ERROR_FLAGS_ADD_ACCELERATOR_IPC,
                                endpoint->proc, NULL);
     }
@@ -154,23 +147,32 @@ int mca_btl_gpuipc_register_error(mca_btl_base_module_t *btl,
     return OPAL_SUCCESS;
 }
 
-/* smsc names a process by its number, which means another one in another PID namespace. */
-static bool may_read_memory(const mca_btl_gpuipc_endpoint_t *endpoint)
+/* A process is named by its number, which means another one in another PID namespace. */
+static void open_copies(mca_btl_gpuipc_endpoint_t *endpoint)
 {
-    return mca_smsc != NULL && !mca_smsc_base_has_feature(MCA_SMSC_FEATURE_REQUIRE_REGISTRATION) &&
-           endpoint->peer->address.pid_namespace ==
-               mca_btl_gpuipc.engine->node.address.pid_namespace;
+    const gpuipc_address_t *address = &endpoint->peer->address;
+    pthread_mutex_lock(&mca_btl_gpuipc.lock);
+    if (!atomic_load(&endpoint->single_copy_tried) &&
+        address->pid_namespace == mca_btl_gpuipc.engine->node.address.pid_namespace) {
+        endpoint->single_copy =
+            mca_btl_gpuipc_series_open_copies(endpoint->proc, (pid_t) address->pid);
+    }
+    atomic_store(&endpoint->single_copy_tried, true);
+    pthread_mutex_unlock(&mca_btl_gpuipc.lock);
 }
 
-mca_smsc_endpoint_t *mca_btl_gpuipc_endpoint_single_copy(mca_btl_gpuipc_endpoint_t *endpoint)
+bool mca_btl_gpuipc_endpoint_copy(mca_btl_gpuipc_endpoint_t *endpoint, void *local, uint64_t remote,
+                                  size_t size, bool writes)
 {
     if (!atomic_load(&endpoint->single_copy_tried)) {
-        pthread_mutex_lock(&mca_btl_gpuipc.lock);
-        if (!atomic_load(&endpoint->single_copy_tried) && may_read_memory(endpoint)) {
-            endpoint->single_copy = MCA_SMSC_CALL(get_endpoint, endpoint->proc);
-        }
-        atomic_store(&endpoint->single_copy_tried, true);
-        pthread_mutex_unlock(&mca_btl_gpuipc.lock);
+        open_copies(endpoint);
     }
-    return endpoint->single_copy;
+    if (endpoint->single_copy == NULL || atomic_load(&endpoint->single_copy_failed)) {
+        return false;
+    }
+    bool copied = mca_btl_gpuipc_series_copy(endpoint->single_copy, local, remote, size, writes);
+    if (!copied) {
+        atomic_store(&endpoint->single_copy_failed, true);
+    }
+    return copied;
 }

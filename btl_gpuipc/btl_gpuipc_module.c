@@ -62,7 +62,8 @@ bool mca_btl_gpuipc_module_start(void)
     if (module->engine == NULL) {
         return false;
     }
-    module->engine->topology.source = mca_btl_gpuipc_topology_source;
+    module->engine->topology.source = mca_btl_gpuipc_series_topology;
+    mca_btl_gpuipc_series_allow_copies();
     if (!mca_btl_gpuipc_publish_address()) {
         (void) module_finalize(&module->super);
         return false;

@@ -57,17 +57,8 @@ int mca_btl_gpuipc_deregister_mem(mca_btl_base_module_t *btl,
 
 static bool read_peer(gpuipc_get_t *get)
 {
-    mca_btl_gpuipc_endpoint_t *endpoint = ((get_t *) get)->endpoint;
-    mca_smsc_endpoint_t *source = mca_btl_gpuipc_endpoint_single_copy(endpoint);
-    if (source == NULL || atomic_load(&endpoint->single_copy_failed)) {
-        return false;
-    }
-    int status = MCA_SMSC_CALL(copy_from, source, get->local, (void *) (uintptr_t) get->remote,
-                               get->size, NULL);
-    if (status != OPAL_SUCCESS) {
-        atomic_store(&endpoint->single_copy_failed, true);
-    }
-    return status == OPAL_SUCCESS;
+    return mca_btl_gpuipc_endpoint_copy(((get_t *) get)->endpoint, get->local, get->remote,
+                                        get->size, false);
 }
 
 static void done(gpuipc_get_t *finished, bool arrived)

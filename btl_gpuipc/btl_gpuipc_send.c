@@ -103,20 +103,14 @@ mca_btl_base_descriptor_t *mca_btl_gpuipc_prepare_src(mca_btl_base_module_t *btl
 }
 
 static void deliver(mca_btl_gpuipc_endpoint_t *from, mca_btl_base_tag_t tag,
-                    const mca_btl_base_segment_t *segments, size_t segment_count)
+                    mca_btl_base_segment_t *segments, size_t segment_count)
 {
-    const mca_btl_active_message_callback_t *receiver = &mca_btl_base_active_message_trigger[tag];
-    const mca_btl_base_receive_descriptor_t descriptor = {.endpoint = from,
-                                                          .des_segments = segments,
-                                                          .des_segment_count = segment_count,
-                                                          .tag = tag,
-                                                          .cbdata = receiver->cbdata};
-    receiver->cbfunc(&mca_btl_gpuipc.super, &descriptor);
+    mca_btl_gpuipc_series_deliver(&mca_btl_gpuipc.super, from, tag, segments, segment_count);
 }
 
 void mca_btl_gpuipc_deliver(gpuipc_peer_t *peer, uint8_t tag, void *body, size_t size)
 {
-    const mca_btl_base_segment_t segment = {.seg_addr.pval = body, .seg_len = size};
+    mca_btl_base_segment_t segment = {.seg_addr.pval = body, .seg_len = size};
     deliver(peer != NULL ? atomic_load(&peer->endpoint) : NULL, tag, &segment, 1);
 }
 

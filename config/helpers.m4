@@ -65,7 +65,7 @@ AC_DEFUN([GPUIPC_ADD_INCLUDE], [
 dnl GPUIPC_OMPI_DEPENDENCY(NAME, HEADER, LIBRARY, DEBIAN PACKAGE)
 dnl Finds the headers of a library that Open MPI's internal headers include. Unless --with-NAME
 dnl says otherwise, they are those beside the copy that Open MPI loads, bundled or external.
-dnl Sets NAME_library and NAME_incdir.
+dnl 4.1's bundled copies have no library, and are in ompi_bundled. Sets NAME_library and NAME_incdir.
 AC_DEFUN([GPUIPC_OMPI_DEPENDENCY], [
     AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1=DIR],
         [prefix of the $1 that Open MPI uses (default: found from Open MPI)])])
@@ -74,7 +74,8 @@ AC_DEFUN([GPUIPC_OMPI_DEPENDENCY], [
     $1_library=`ldd "$OMPI_LIBDIR/libopen-pal.so" 2>/dev/null |
         sed -n 's,^.*=> \(/.*/$3[[-.]][[^ /]]*\) .*,\1,p' | sed 1q`
     AS_IF([test -n "$with_$1"], [gpuipc_dirs="$with_$1/include $with_$1"], [
-        gpuipc_dirs="${$1_library:+${$1_library%/*}/../include} $ompi_incdirs"
+        ompi_dependency_incdirs="$ompi_dependency_incdirs $ompi_bundled"
+        gpuipc_dirs="$ompi_bundled ${$1_library:+${$1_library%/*}/../include} $ompi_incdirs"
         gpuipc_dirs="$gpuipc_dirs `pkg-config --variable=includedir $1 2>/dev/null` /usr/include"
     ])
     GPUIPC_FIND_HEADER([$1_incdir], [$2], [$gpuipc_dirs])

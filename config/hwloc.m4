@@ -2,6 +2,7 @@ dnl hwloc. The product needs only its headers, whose structures differ between v
 dnl Substitutes HWLOC_CPPFLAGS, and for the unit tests HWLOC_LIBS and the conditional HAVE_HWLOC.
 
 AC_DEFUN([GPUIPC_HWLOC], [
+    GPUIPC_OMPI_BUNDLED([hwloc], [hwloc201], [hwloc/include])
     GPUIPC_OMPI_DEPENDENCY([hwloc], [hwloc.h], [libhwloc], [libhwloc-dev])
     AS_CASE([$hwloc_library], [*.so.5], [hwloc_major=1], [*.so.15], [hwloc_major=2], [hwloc_major=])
     AS_IF([test -n "$hwloc_major"], [

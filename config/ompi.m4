@@ -2,7 +2,7 @@ dnl The installed Open MPI: its programs, its version, and how MPI programs link
 dnl Substitutes MPICC, MPIRUN, OMPI_INFO, OMPI_BINDIR, OMPI_LIBDIR, OMPI_LIBS (for the plugin),
 dnl OMPI_VERSION, MPI_CPPFLAGS, MPI_LIBS, componentdir and the conditional HAVE_OMPI.
 
-m4_define([GPUIPC_OMPI_SERIES], [5.0])
+m4_define([GPUIPC_OMPI_SERIES], [5.0 or 4.1])
 
 AC_DEFUN([GPUIPC_OMPI], [
     AC_ARG_WITH([ompi], [AS_HELP_STRING([--with-ompi=DIR],
@@ -47,8 +47,9 @@ AC_DEFUN([GPUIPC_OMPI_VERSION], [
     ompi_version=`"$MPICC" --showme:version 2>&1 | sed -n 's/.*Open MPI \([[0-9.]]*\).*/\1/p'`
     AC_MSG_RESULT([${ompi_version:-unknown}])
     AC_SUBST([OMPI_VERSION], [$ompi_version])
-    AS_CASE([$ompi_version], [GPUIPC_OMPI_SERIES.*], [],
-        [GPUIPC_FAIL([$MPICC is of Open MPI $ompi_version, and gpuipc supports the GPUIPC_OMPI_SERIES series.],
+    ompi_series=${ompi_version%.*}
+    AS_CASE([$ompi_series], [5.0|4.1], [],
+        [GPUIPC_FAIL([$MPICC is of Open MPI $ompi_version, and gpuipc needs GPUIPC_OMPI_SERIES.],
 [Give the prefix of Open MPI GPUIPC_OMPI_SERIES with --with-ompi=DIR, or let
 "contrib/quickstart demo" build one.])])
 ])

@@ -37,16 +37,36 @@ AC_DEFUN([GPUIPC_OMPI_CPPFLAGS], [
     AC_MSG_CHECKING([whether a BTL compiles])
     GPUIPC_IF_COMPILES([$OMPI_CPPFLAGS], [[
 #include "opal_config.h"
-#include "opal/mca/accelerator/accelerator.h"
 #include "opal/mca/btl/btl.h"
-#include "opal/mca/pmix/pmix-internal.h"
 #include "opal/util/proc.h"
+#if OPAL_MAJOR_VERSION == 4
+#include "opal/mca/pmix/pmix.h"
+#else
+#include "opal/mca/accelerator/accelerator.h"
+#include "opal/mca/pmix/pmix-internal.h"
+#endif
 ]], [AC_MSG_RESULT([yes])], [
         AC_MSG_RESULT([no])
         GPUIPC_FAIL([Open MPI's internal headers do not compile with: $OMPI_CPPFLAGS],
 [config.log has the compiler's message. Give Open MPI's source tree with
 --with-ompi-source=DIR, and the libraries that it was built with by --with-hwloc,
 --with-pmix and --with-libevent.])])
+])
+
+dnl GPUIPC_OMPI_BUNDLED(FRAMEWORK, COMPONENT, DIRECTORIES BELOW THE COMPONENT)
+dnl Sets ompi_bundled to those directories if 4.1 was built with its own copy of a library. They
+dnl may be split between the installed headers and the source tree.
+AC_DEFUN([GPUIPC_OMPI_BUNDLED], [
+    ompi_bundled=
+    AS_IF([grep '^#define MCA_$1_IMPLEMENTATION_HEADER ".*/$2/' "$OMPI_HEADERS/opal_config.h" \
+               >/dev/null], [
+        for gpuipc_root in $OMPI_HEADERS $OMPI_SOURCE; do
+            for gpuipc_dir in $3; do
+                gpuipc_dir=$gpuipc_root/opal/mca/$1/$2/$gpuipc_dir
+                test ! -d "$gpuipc_dir" || ompi_bundled="$ompi_bundled $gpuipc_dir"
+            done
+        done
+    ])
 ])
 
 AC_DEFUN([GPUIPC_OMPI_SOURCE_VERSION], [

@@ -72,6 +72,12 @@ static void check_plugin(finding_t **list, const openmpi_t *mpi)
     if (mpi->plugin_loads) {
         return;
     }
+    if (mpi->plugin_misfit != NULL) {
+        add(list, SEVERITY_BLOCKS, "plugin-does-not-load",
+            text("%s declines this Open MPI: %s", or_empty(mpi->plugin_file), mpi->plugin_misfit),
+            text("Build gpuipc again with --with-ompi=%s.", or_empty(mpi->prefix)));
+        return;
+    }
     if (mpi->plugin_file != NULL) {
         add(list, SEVERITY_BLOCKS, "plugin-does-not-load",
             text("Open MPI does not load %s.", mpi->plugin_file),
@@ -137,7 +143,7 @@ static bool list_allows(const char *selection, const char *name)
 
 static void check_rivals(finding_t **list, const openmpi_t *mpi, const char *selection)
 {
-    static const char *const rivals[] = {"smcuda", "sm"};
+    static const char *const rivals[] = {"smcuda", "sm", "vader"};
     uint64_t ours = openmpi_size(mpi, "btl_gpuipc_exclusivity", UINT64_MAX);
     for (size_t i = 0; i < sizeof(rivals) / sizeof(rivals[0]); i++) {
         uint64_t theirs = openmpi_exclusivity(mpi, rivals[i]);
@@ -273,7 +279,8 @@ static void check_gpus(finding_t **list, const openmpi_t *mpi, const gpus_t *gpu
 static void check_dev_shm(finding_t **list, const openmpi_t *mpi)
 {
     struct statvfs space;
-    uint64_t each = openmpi_size(mpi, "btl_sm_segment_size", 0);
+    uint64_t each =
+        openmpi_size(mpi, "btl_sm_segment_size", openmpi_size(mpi, "btl_vader_segment_size", 0));
     if (statvfs("/dev/shm", &space) != 0 ||
         space.f_bavail * space.f_frsize / RANKS_ON_A_NODE >= each) {
         return;

@@ -64,7 +64,7 @@ uint64_t openmpi_exclusivity(const openmpi_t *mpi, const char *btl)
 {
     /* smcuda takes this default once an accelerator is selected, which none is in ompi_info. */
     const uint64_t smcuda_with_gpus = 65537;
-    if (strcmp(btl, "smcuda") == 0 &&
+    if (strcmp(btl, "smcuda") == 0 && openmpi_has_component(mpi, "accelerator", "null") &&
         strstr(mpi->listing, ":btl_smcuda_exclusivity:source:default") != NULL) {
         return smcuda_with_gpus;
     }
@@ -203,6 +203,12 @@ static void try_start(openmpi_t *mpi)
         }
         free(line);
     }
+    /* 4.1 has no such framework, and only the switch. */
+    if (starts_with(mpi->version != NULL ? mpi->version : "", "4.")) {
+        const char *name = openmpi_switch(mpi, "opal_cuda_support", false) ? "cuda" : "null";
+        free(mpi->accelerator);
+        mpi->accelerator = copy_of(name, strlen(name));
+    }
     mpi->failure = started ? NULL : describe_failure(log);
     free(log);
 }
@@ -246,6 +252,7 @@ void openmpi_examine(openmpi_t *mpi)
     mpi->libdir = after(listing, "\npath:libdir:", "\n");
     mpi->plugin_file = find_plugin(mpi);
     mpi->plugin_loads = openmpi_has_component(mpi, "btl", "gpuipc");
+    mpi->plugin_misfit = after(listing, "gpuipc: not used: ", "\n");
     try_start(mpi);
     mpi->has_settings = mpi->plugin_loads && mpi->bad_parameter == NULL;
     mpi->settings = read_settings(mpi);
@@ -253,9 +260,9 @@ void openmpi_examine(openmpi_t *mpi)
 
 void openmpi_free(openmpi_t *mpi)
 {
-    char *const texts[] = {mpi->listing,     mpi->version,        mpi->prefix,        mpi->libdir,
-                           mpi->plugin_file, mpi->failure,        mpi->bad_parameter, mpi->pml,
-                           mpi->accelerator, mpi->gpuipc_declined};
+    char *const texts[] = {mpi->listing,     mpi->version,         mpi->prefix,        mpi->libdir,
+                           mpi->plugin_file, mpi->failure,         mpi->bad_parameter, mpi->pml,
+                           mpi->accelerator, mpi->gpuipc_declined, mpi->plugin_misfit};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         free(texts[i]);
     }

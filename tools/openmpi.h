@@ -16,6 +16,8 @@ typedef struct {
     /* The first file of our plugin's name in the component path. */
     char *plugin_file;
     bool plugin_loads;
+    /* Why the plugin declines this Open MPI. */
+    char *plugin_misfit;
     /* Those that decide paths and hooks. Set if the plugin loads and takes its parameters. */
     bool has_settings;
     gpuipc_settings_t settings;

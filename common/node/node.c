@@ -48,6 +48,7 @@ bool gpuipc_node_create(gpuipc_node_t *node, uint32_t inbox_size, uint64_t host_
                                        .token = token,
                                        .network_namespace = namespace_of("/proc/self/ns/net"),
                                        .pid_namespace = namespace_of("/proc/self/ns/pid"),
+                                       .pid = (uint64_t) getpid(),
                                        .inbox_size = inbox_size};
     node->segment = gpuipc_segment_create(inbox_size, host_ring_size, &node->segment_fd);
     if (node->segment == NULL) {

@@ -11,7 +11,7 @@
 
 /* Raise with every change to what lies in a segment or travels through one. */
 enum {
-    GPUIPC_PROTOCOL = 2
+    GPUIPC_PROTOCOL = 3
 };
 
 /* What a process publishes about itself. `protocol` stays first in every version. */
@@ -22,6 +22,7 @@ typedef struct {
     uint64_t token;
     uint64_t network_namespace;
     uint64_t pid_namespace;
+    uint64_t pid;
     uint64_t inbox_size;
 } gpuipc_address_t;
 

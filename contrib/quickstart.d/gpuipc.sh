@@ -2,8 +2,8 @@
 # Building this checkout in the cache, and the environment in which its plugin is used.
 
 : "${checkout:?}" "${work:?}" "${cache:?}"
-build=$work/build
-install=$work/install
+build=$work/build install=$work/install
+[[ ${ompi_series:?} == 5.0 ]] || build+=-$ompi_series install+=-$ompi_series
 
 # Everything up to a checkout that can be configured. Sets gpuipc_options, for configure.
 prepare_dependencies() {
@@ -95,6 +95,10 @@ enter_environment() {
     prepend LD_LIBRARY_PATH "$ompi_prefix/lib"
     [[ $1 == gpu ]] || prepend LD_LIBRARY_PATH "$build/test/emulator/lib"
     export PRTE_MCA_rmaps_default_mapping_policy=${PRTE_MCA_rmaps_default_mapping_policy:-:oversubscribe}
+    if [[ $ompi_series == 4.1 ]]; then
+        export OMPI_MCA_rmaps_base_oversubscribe=1
+        settings+=(OMPI_MCA_rmaps_base_oversubscribe)
+    fi
     if ((EUID == 0)); then
         export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
         settings+=(OMPI_ALLOW_RUN_AS_ROOT OMPI_ALLOW_RUN_AS_ROOT_CONFIRM)

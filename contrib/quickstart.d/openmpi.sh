@@ -2,36 +2,81 @@
 # A CUDA-aware Open MPI in the cache, with the source tree that completes its internal headers.
 
 : "${cache:?}"
-ompi_version=5.0.7
 
-# Debian repacks the release, so the two archives differ.
-ompi_debian_suite=trixie
-ompi_debian_file=openmpi_$ompi_version.orig.tar.xz
-ompi_debian_sha256=97f10c04e9b9a1771db3fd005009e4c07afa3ce739f940e41eb0fc7397cb9473
-ompi_upstream_file=openmpi-$ompi_version.tar.bz2
-ompi_upstream_url=https://download.open-mpi.org/release/open-mpi/v${ompi_version%.*}
-ompi_upstream_sha256=119f2009936a403334d0df3c0d74d5595a32d99497f9b1d41e90019fee2fc2dd
+# choose_openmpi 5.0|5.0-debug|4.1: sets the variables named ompi_*. Debian repacks each release,
+# so the two archives differ.
+choose_openmpi() {
+    local unused
+    ompi_series=$1
+    case $ompi_series in
+    5.0 | 5.0-debug)
+        ompi_version=5.0.7 ompi_debian_suite=trixie
+        ompi_debian_sha256=97f10c04e9b9a1771db3fd005009e4c07afa3ce739f940e41eb0fc7397cb9473
+        ompi_upstream_sha256=119f2009936a403334d0df3c0d74d5595a32d99497f9b1d41e90019fee2fc2dd
+        ;;
+    4.1)
+        ompi_version=4.1.4 ompi_debian_suite=bookworm
+        ompi_debian_sha256=ddaee7dbdb01eb4fab1fda5b5e03e8bbff026711806c095c1f39bb410f99f263
+        ompi_upstream_sha256=92912e175fd1234368c8730c03f4996fe5942e7479bb1d10059405e7f2b3930d
+        ;;
+    *) die "GPUIPC_OMPI_SERIES is '$ompi_series'; give 5.0, 4.1 or 5.0-debug." ;;
+    esac
+    ompi_debian_file=openmpi_$ompi_version.orig.tar.xz
+    ompi_upstream_file=openmpi-$ompi_version.tar.bz2
+    ompi_upstream_url=https://download.open-mpi.org/release/open-mpi/v${ompi_version%.*}
 
-# One node, or several over TCP, from C. The rest is left out to shorten the build.
-ompi_unused=btl-usnic,coll-adapt,coll-monitoring,coll-sm,coll-sync,common-monitoring,hook-comm_method
-ompi_unused+=,mtl,op-aarch64,op-avx,osc-monitoring,pml-cm,pml-monitoring,pml-v,topo-treematch
-ompi_unused+=,vprotocol
-ompi_options=(
-    --with-devel-headers
-    --with-hwloc=internal --with-libevent=internal --with-pmix=internal --with-prrte=internal
-    --disable-mpi-fortran --disable-oshmem --disable-io-romio --disable-sphinx
-    --without-ucx --without-ucc --without-hcoll --without-ofi --without-munge
-    # These are for hwloc, whose plugins would start the GPU's runtime inside mpirun.
-    --disable-cuda --disable-nvml --disable-opencl --disable-libxml2 --disable-cairo
-    --enable-mca-no-build="$ompi_unused"
-    --disable-dependency-tracking CFLAGS=-O2
-)
+    # One node, or several over TCP, from C. The rest is left out to shorten the build.
+    unused=btl-usnic,coll-adapt,coll-monitoring,coll-sm,coll-sync,common-monitoring,hook-comm_method
+    unused+=,mtl,op-aarch64,op-avx,osc-monitoring,pml-cm,pml-monitoring,pml-v,topo-treematch
+    unused+=,vprotocol
+    "ompi_options_${ompi_series//[.-]/_}" "$unused"
+    ompi_source=$cache/openmpi-$ompi_version-source
+    ompi_prefix=$cache/openmpi-$ompi_version-$(sha256sum <<<"${ompi_options[*]}" | cut -c1-8)
+}
 
-ompi_source=$cache/openmpi-$ompi_version-source
-ompi_prefix=$cache/openmpi-$ompi_version-$(sha256sum <<<"${ompi_options[*]}" | cut -c1-8)
+ompi_options_5_0() {
+    ompi_options=(
+        --with-devel-headers
+        --with-hwloc=internal --with-libevent=internal --with-pmix=internal --with-prrte=internal
+        --disable-mpi-fortran --disable-oshmem --disable-io-romio --disable-sphinx
+        --without-ucx --without-ucc --without-hcoll --without-ofi --without-munge
+        # These are for hwloc, whose plugins would start the GPU's runtime inside mpirun.
+        --disable-cuda --disable-nvml --disable-opencl --disable-libxml2 --disable-cairo
+        --enable-mca-no-build="$1"
+        --disable-dependency-tracking CFLAGS=-O2
+    )
+}
+
+# Every component is a shared object. The launcher and the libraries are those of the usual build.
+ompi_options_5_0_debug() {
+    local base
+    base=$(choose_openmpi 5.0 && echo "$ompi_prefix")
+    ompi_options=(
+        --with-devel-headers --enable-debug --enable-mca-dso
+        --with-hwloc="$base" --with-libevent="$base" --with-pmix="$base" --with-prrte="$base"
+        --disable-mpi-fortran --disable-oshmem --disable-io-romio --disable-io-ompio
+        --disable-sphinx --without-ucx --without-ucc --without-hcoll --without-ofi
+        --enable-mca-no-build="$1,coll-han"
+        --disable-dependency-tracking "CFLAGS=-O0 -g1"
+    )
+}
+
+ompi_options_4_1() {
+    ompi_options=(
+        --with-devel-headers
+        --with-hwloc=internal --with-libevent=internal --with-pmix=internal
+        --disable-mpi-fortran --disable-oshmem --disable-io-romio
+        --without-ucx --without-ucc --without-hcoll --without-ofi --without-verbs
+        --enable-mca-no-build="$1,coll-han"
+        --disable-dependency-tracking CFLAGS=-O2
+    )
+}
+
+choose_openmpi "${GPUIPC_OMPI_SERIES:-5.0}"
 
 # Call prepare_cuda first.
 prepare_openmpi() {
+    [[ $ompi_series != 5.0-debug ]] || (choose_openmpi 5.0 && prepare_openmpi)
     once "$ompi_source" unpack_openmpi
     once "$ompi_prefix" build_openmpi
     say "Open MPI $ompi_version: $ompi_prefix"
@@ -102,13 +147,13 @@ download_openmpi_from_upstream() {
 }
 
 build_openmpi() {
-    local log=$cache/logs/openmpi options=("${ompi_options[@]}")
+    local log=$cache/logs/openmpi-$ompi_series options=("${ompi_options[@]}")
+    [[ $ompi_series == 4.1 ]] || options+=(--with-cuda-libdir="${cuda_stub_dir:?}")
     # GCC 15 defaults to C23, which this release was not written for.
-    [[ $(gcc -dumpversion | cut -d. -f1) -lt 15 ]] || options+=("CFLAGS=-O2 -std=gnu17")
+    [[ $(gcc -dumpversion | cut -d. -f1) -lt 15 ]] || options+=("CC=gcc -std=gnu17")
     say "configuring Open MPI $ompi_version with CUDA support (once; about 2 minutes; $log-configure.log)"
     logged "$log-configure.log" in_directory "${scratch:?}" "$ompi_source/configure" \
-        --prefix="$ompi_prefix" --with-cuda="${cuda_home:?}" --with-cuda-libdir="${cuda_stub_dir:?}" \
-        "${options[@]}"
+        --prefix="$ompi_prefix" --with-cuda="${cuda_home:?}" "${options[@]}"
     grep -q '^#define OPAL_CUDA_SUPPORT 1' "$scratch/opal/include/opal_config.h" ||
         die "Open MPI's configure did not accept the CUDA in $cuda_home." \
             "The reason is in $scratch/config.log."

@@ -35,6 +35,9 @@ check_PROGRAMS = \
 # Tuning and diagnosis.
 check_PROGRAMS += known_traffic parameters_by_mpi_t
 
+check_PROGRAMS += bare_job
+bare_job_LDADD = $(MPI_LIBS)
+
 # Several GPUs.
 check_PROGRAMS += all_to_all_some_peers gpu_orders link_limits own_gpu_only two_gpus_in_a_rank
 
@@ -92,4 +95,4 @@ EXTRA_DIST = cases launch run \
 	scripts/real_hip_runtime.sh scripts/vendor.sh scripts/with_runtime.sh
 EXTRA_DIST += scripts/info_common.sh scripts/info_dev_shm.sh scripts/info_obstacles.sh \
 	scripts/info_report.sh scripts/info_ucx.sh scripts/parameter_sources.sh scripts/summary.sh
-EXTRA_DIST += scripts/links.sh scripts/numa.sh
+EXTRA_DIST += scripts/links.sh scripts/numa.sh scripts/wrong_openmpi.sh

@@ -4,9 +4,11 @@
  */
 #include "support.h"
 
-#define MESSAGES 1400
-#define SIZE (16 * KIB)
-#define HELD (256 * MIB)
+#if OMPI_MAJOR_VERSION >= 5
+
+#    define MESSAGES 1400
+#    define SIZE (16 * KIB)
+#    define HELD (256 * MIB)
 
 static MPI_Session session;
 static MPI_Comm all;
@@ -105,3 +107,13 @@ int main(int argc, char **argv)
     }
     return EXIT_SUCCESS;
 }
+
+#else
+
+int main(void)
+{
+    puts("SKIP: this Open MPI has no sessions");
+    return 77;
+}
+
+#endif
