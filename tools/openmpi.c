@@ -109,7 +109,10 @@ static void leave_launcher(void)
 {
     for (size_t i = 0; environ[i] != NULL; i++) {
         const char *entry = environ[i];
-        bool wires_up = starts_with(entry, "PMI") || starts_with(entry, "SLURM_");
+        bool wires_up = starts_with(entry, "PMI") || starts_with(entry, "SLURM_") ||
+                        starts_with(entry, "OMPI_MCA_ess") ||
+                        starts_with(entry, "OMPI_MCA_orte_") ||
+                        starts_with(entry, "OMPI_MCA_pmix=") || starts_with(entry, "ORTE_");
         bool configures = starts_with(entry, "PMIX_MCA_") || starts_with(entry, "PMIX_PREFIX") ||
                           starts_with(entry, "PMIX_INSTALL_PREFIX");
         if (wires_up && !configures && strchr(entry, '=') != NULL) {

@@ -8,8 +8,9 @@ int main(int argc, char **argv)
     gpu_buffer_t out[GPU_KIND_COUNT];
     gpu_buffer_t in[GPU_KIND_COUNT];
     test_start();
-    /* Open MPI's own component for ROCm takes managed memory for host memory. */
-    bool knows_managed = !gpu_is_hip() || test_parameter("wrap_accelerator", 1) != 0;
+    /* Open MPI's own functions take managed memory for host memory, with ROCm and in 4.1. */
+    bool knows_managed =
+        (!gpu_is_hip() && OMPI_MAJOR_VERSION > 4) || test_parameter("wrap_accelerator", 1) != 0;
     for (gpu_kind_t kind = GPU_HOST; kind < GPU_KIND_COUNT; kind++) {
         out[kind] = gpu_alloc(kind, LARGE_SIZE);
         in[kind] = gpu_alloc(kind, LARGE_SIZE);

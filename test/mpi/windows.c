@@ -58,6 +58,7 @@ int main(void)
     MPI_Win_allocate(WINDOW_SIZE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &allocated.data, &window);
     use_and_free(window, allocated);
 
+    test_skip_if(OMPI_MAJOR_VERSION < 5, "4.1 has its own rules");
     /* Device traffic first, so that whatever it switches on is on when the window is asked for. */
     test_step("a device window");
     pass_fresh_around(GPU_DEVICE, GPU_DEVICE, LARGE_SIZE);

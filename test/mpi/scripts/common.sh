@@ -17,6 +17,16 @@ skip() {
     exit 77
 }
 
+# 4.1 has no accelerator framework, and calls btl/sm "vader", a name that 5.0 takes too.
+is_openmpi_4() {
+    [[ -e ${CASE_MPIRUN%/*}/orted ]]
+}
+
+# The hwloc that 4.1 bundles is too old to tell links.
+knows_links() {
+    ! is_openmpi_4 || ! "${CASE_MPIRUN%/*}/ompi_info" --parsable | grep ^mca:hwloc:hwloc201: >/dev/null
+}
+
 # attempt ARGUMENT...: one job through `launch`. Sets $status and leaves what it said in $output.
 attempt() {
     status=0

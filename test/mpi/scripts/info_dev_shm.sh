@@ -4,9 +4,12 @@
 # shellcheck source=info_common.sh
 source "$CASE_SOURCE/scripts/info_common.sh"
 
-mount -t tmpfs -o size=64m tmpfs /dev/shm
+# 4.1 has smaller segments.
+size=64
+! is_openmpi_4 || size=16
+mount -t tmpfs -o size=${size}m tmpfs /dev/shm
 finds ''
-must_say '"small-dev-shm", "severity": "note".*has 64 MiB free.*--shm-size'
+must_say '"small-dev-shm", "severity": "note".*has '$size' MiB free.*--shm-size'
 must_say '"in_use": true'
 
 mount -o remount,size=1g /dev/shm

@@ -10,8 +10,9 @@ mkdir "$CASE_SCRATCH"/{bin,broken,no-driver,only-gpuipc}
 
 OMPI_MCA_opal_cuda_support=0 blocked_by cuda-support-off 'remedy.*--mca opal_cuda_support 1'
 OMPI_MCA_opal_cuda_support=0 finds '' --mca opal_cuda_support 1
-blocked_by accelerator-not-selected 'remedy.*--mca accelerator cuda' --mca accelerator null
-blocked_by not-in-btl-list 'remedy.*--mca btl gpuipc' --mca btl self,sm
+is_openmpi_4 ||
+    blocked_by accelerator-not-selected 'remedy.*--mca accelerator cuda' --mca accelerator null
+blocked_by not-in-btl-list 'remedy.*--mca btl gpuipc' --mca btl self,vader
 blocked_by not-in-btl-list 'leaves gpuipc out' --mca btl ^tcp,gpuipc
 blocked_by outranked 'btl/smcuda would carry' --mca btl ^uct --mca btl_gpuipc_exclusivity 65536
 blocked_by bad-parameter 'btl_gpuipc_ring_size is ..banana' --mca btl_gpuipc_ring_size banana

@@ -33,14 +33,15 @@ export HWLOC_XMLFILE=$CASE_SOURCE/../machines/pcie.xml
 finds ''
 must_be_json
 must_say '"in_use": true'
-pair_is 0 1 'PCIe switch' works direct direct staged
-pair_is 0 4 'across sockets' works direct host-staged host-staged
 if [[ $GPUIPC_TEST_VENDOR == cuda ]]; then
     pair_is 1 1 'same device' works host-staged direct staged
 fi
-
-finds '' --mca btl_gpuipc_across_sockets_limit '"1.5G"' --mca btl_gpuipc_cache_max_bytes 8M
-pair_is 0 4 'across sockets' works direct staged staged
+if knows_links; then
+    pair_is 0 1 'PCIe switch' works direct direct staged
+    pair_is 0 4 'across sockets' works direct host-staged host-staged
+    finds '' --mca btl_gpuipc_across_sockets_limit '"1.5G"' --mca btl_gpuipc_cache_max_bytes 8M
+    pair_is 0 4 'across sockets' works direct staged staged
+fi
 
 export GPUIPC_EMULATOR_DEVICES=3 GPUIPC_EMULATOR_NVLINK=1
 GPUIPC_EMULATOR_PEER_ACCESS=0-1 finds no-peer-access

@@ -4,6 +4,8 @@
 # shellcheck source=common.sh
 source "$CASE_SOURCE/scripts/common.sh"
 
+knows_links || skip "this Open MPI's hwloc is older than 2.1"
+
 export GPUIPC_EMULATOR_DEVICES=6 GPUIPC_EMULATOR_NVLINK=0
 export OMPI_MCA_btl_base_verbose=10 OMPI_MCA_btl_gpuipc_bounce_limit=0
 machine=HWLOC_XMLFILE=$CASE_SOURCE/../machines/pcie.xml
@@ -28,7 +30,7 @@ link_is 30 "across sockets \($origin"
 if [[ $1 == launcher ]]; then
     # smcuda, where there is one, has Open MPI load the topology.
     [[ $GPUIPC_TEST_VENDOR == cuda ]] || exit 0
-    must_pass "$machine" mca.btl=self,sm,smcuda,gpuipc env -u HWLOC_XMLFILE \
+    must_pass "$machine" mca.btl=self,vader,smcuda,gpuipc env -u HWLOC_XMLFILE \
         "$programs/link_limits" ddddhh
     link_is 30 "across sockets \(the MPI library's topology"
     exit

@@ -10,5 +10,5 @@ unset CASE_DRIVER_LIBDIR LD_LIBRARY_PATH OMPI_MCA_accelerator
 must_pass OMPI_MCA_btl= host_only others
 ! says 'gpuipc:' || fail "stepping aside should be silent"
 must_pass mca.btl=gpuipc host_only gpuipc
-must_pass mca.btl=self,sm,gpuipc host_only gpuipc
+must_pass mca.btl=self,vader,gpuipc host_only gpuipc
 must_pass mca.btl=^tcp host_only others

@@ -26,7 +26,8 @@ has_ring 12
 printf '\n  btl_gpuipc_summary = "yes"\t\n\nbtl_gpuipc_rign_size = 4M\nbtl_gpuipc_ring_size\t=\t14 MiB' >"$file"
 must_pass "HOME=$CASE_SCRATCH/home" every_path
 must_say 'ring_bytes 14.0 MiB'
-(($(grep -ac 'btl_gpuipc_rign_size is not a parameter' "$output") == 1)) ||
+# 4.1 does not show the ranks a file's unknown names.
+is_openmpi_4 || (($(grep -ac 'btl_gpuipc_rign_size is not a parameter' "$output") == 1)) ||
     fail "not one warning of a misspelt name"
 
 echo 'btl_gpuipc_ring_size = 1,5G' >"$file"

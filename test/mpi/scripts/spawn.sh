@@ -5,7 +5,7 @@
 source "$CASE_SOURCE/scripts/common.sh"
 
 job_seconds=20
-attempt mca.btl=self,sm spawn host
+attempt mca.btl=self,vader spawn host
 if ((status == 0)); then
     must_pass spawn
 else

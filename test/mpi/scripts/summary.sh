@@ -10,5 +10,10 @@ must_say '^  messages: (host [^,]*, )?direct 3 \(12.0 MiB\), staged 1 \(4.0 MiB\
 must_say '^  fallback: unexportable 1$'
 must_say '^  cache: +hits 2, misses 1, opens 1, '
 
-must_pass summary=1 mca.btl=^uct mca.accelerator=null host_only others
-must_say 'gpuipc: stepping aside: .*accelerator component is "null"'
+if is_openmpi_4; then
+    must_pass summary=1 mca.btl=^uct mca.opal_cuda_support=0 host_only others
+    must_say 'gpuipc: stepping aside: opal_cuda_support is off'
+else
+    must_pass summary=1 mca.btl=^uct mca.accelerator=null host_only others
+    must_say 'gpuipc: stepping aside: .*accelerator component is "null"'
+fi

@@ -10,7 +10,7 @@ must_pass "vendor=$GPUIPC_TEST_VENDOR" every_path
 ! says 'gpuipc:' || fail "a job with nothing wrong got a message"
 
 must_pass vendor=$other host_only gpuipc
-must_say "carrying host memory only: ($other is loaded, but|this gpuipc was built without $other)"
+must_say "carrying host memory only: ($other is loaded, but|this gpuipc was built without $other|Open MPI 4.1 knows no $other)"
 
 must_fail vendor=rocm host_only gpuipc
 must_say 'btl_gpuipc_vendor is "rocm"; give auto, cuda or hip'
