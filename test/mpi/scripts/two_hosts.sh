@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Two hosts, made of network and UTS namespaces that are joined to each other and to nothing else.
 # mpirun runs on the first, and reaches the second through this script in place of ssh.
+# The last name in the parameter btl is that of the network's transport.
 # shellcheck source=common.sh
 source "$CASE_SOURCE/scripts/common.sh"
 
@@ -13,6 +14,11 @@ on_second_host() {
 case ${1:-} in
 '')
     type -P ip nsenter >/dev/null || skip "needs ip and nsenter"
+    : "${OMPI_MCA_btl:?}"
+    other=${OMPI_MCA_btl##*,}
+    "${CASE_MPIRUN%/*}/ompi_info" --parsable >"$output" 2>&1
+    says "^mca:btl:$other:" || skip "this Open MPI has no btl/$other"
+    rm "$output"
     exec unshare --net --uts "$0" inside
     ;;
 inside)
@@ -23,14 +29,17 @@ inside)
         sleep 0.01
     done
     ip link add wire type veth peer name wire netns "$SECOND_HOST" || skip "the kernel has no veth"
+    # No IPv6 address, or btl/ofi would give that to every other rank.
     # shellcheck disable=SC2016 # the inner shell expands it
-    set_up='hostname $0 && ip address add $1/24 dev wire && ip link set wire up && ip link set lo up'
+    set_up='hostname $0 && ip link set wire addrgenmode none && ip address add $1/24 dev wire &&
+        ip link set wire up && ip link set lo up'
     sh -c "$set_up" first $first
     on_second_host sh -c "$set_up" second $second
 
     ranks=$((CASE_RANKS / 2))
     must_pass --host "$first:$ranks,$second:$ranks" --map-by "ppr:$ranks:node" \
         --prtemca plm_ssh_agent "$0 shell" -x LD_LIBRARY_PATH -- two_hosts
+    cat "$output"
     ;;
 shell)
     export GPUIPC_EMULATOR_NODE=${GPUIPC_EMULATOR_NODE:-}-second
