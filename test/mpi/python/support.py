@@ -90,6 +90,11 @@ class Counters:
         self._call("MPI_T_pvar_read", self._session, self._handles[name], ctypes.byref(value))
         return int(WORLD.allreduce(value.value))
 
+    def close(self) -> None:
+        """An open session keeps MPI_Finalize from closing Open MPI's components."""
+        self._call("MPI_T_pvar_session_free", ctypes.byref(self._session))
+        self._call("MPI_T_finalize")
+
 
 class CuPy:
     """Uses copies only, so that nothing has to be compiled."""

@@ -1,0 +1,122 @@
+"""One rank of a job of mpi4py's tests. Its argument is the JSON file that jobs.py wrote.
+
+Rank 0 keeps a journal: first the names of the job's tests, then a line for each test that all ranks
+came through. Ranks are out of step after a failure, so the first one ends the job.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib
+import json
+import os
+import re
+import sys
+import traceback
+import unittest
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+ORDER = json.loads(Path(sys.argv[1]).read_text())
+faulthandler.dump_traceback_later(ORDER["seconds"], exit=True)
+sys.path[:0] = [ORDER["tests"], str(Path(__file__).resolve().parents[1] / "mpi" / "python")]
+
+# The suite uses every array library that it can import.
+for library in ["numba"] if ORDER["cupy"] else ["numba", "cupy"]:
+    sys.modules[library] = None  # type: ignore[assignment]
+
+from support import MPI, Counters, require  # noqa: E402
+
+DEVICE_PATHS = ("eager", "direct", "staged", "host_staged")
+
+
+class EndAtFailure(unittest.TestResult):
+    def addError(self, test: Any, err: Any) -> None:
+        print(f"FAILED on rank {MPI.COMM_WORLD.rank}: {test}", file=sys.stderr)
+        traceback.print_exception(*err)
+        os._exit(1)
+
+    addFailure = addError
+
+    def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
+        if err is not None:
+            self.addError(subtest, err)
+
+
+class CuPyOnly:
+    """Leaves the suite no other kind of array to loop over, and counts those that it gives MPI."""
+
+    def __init__(self) -> None:
+        require("cupy")
+        arrays = importlib.import_module("arrayimpl")
+        arrays.ArrayBackends[:] = [arrays.GPUArrayCuPy]
+        as_raw = arrays.GPUArrayCuPy.as_raw
+        self.count = 0
+
+        def counting(array: Any) -> Any:
+            self.count += 1
+            return as_raw(array)
+
+        # The suite fills unsigned arrays with -1, which only its NumPy arrays cast. A copy also
+        # saves compiling a kernel for each type.
+        def upload(array: Any, *arguments: Any, **named: Any) -> None:
+            array.array = arrays.cupy.asarray(arrays.ArrayNumPy(*arguments, **named).array)
+
+        arrays.GPUArrayCuPy.as_raw = counting
+        arrays.GPUArrayCuPy.__init__ = upload
+
+
+def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
+    for item in suite:
+        if isinstance(item, unittest.TestSuite):
+            yield from flatten(item)
+        else:
+            yield item
+
+
+def chosen_tests() -> list[unittest.TestCase]:
+    tests: list[unittest.TestCase] = []
+    for name in ORDER["modules"]:
+        module = importlib.import_module(name)
+        tests += flatten(unittest.defaultTestLoader.loadTestsFromModule(module))
+    if ORDER["only"] is not None:
+        return [test for test in tests if test.id() in ORDER["only"]]
+    return [test for test in tests if re.search(ORDER["match"], test.id())]
+
+
+def note(entry: object) -> None:
+    if MPI.COMM_WORLD.rank == 0:
+        with open(ORDER["journal"], "a") as journal:
+            print(json.dumps(entry), file=journal)
+
+
+def main() -> None:
+    cupy = CuPyOnly() if ORDER["cupy"] else None
+    counters = Counters() if ORDER["btl"] == "gpuipc" else None
+    before = {"host": 0, "device": 0, "arrays": 0}
+    tests = chosen_tests()
+    note([test.id() for test in tests])
+
+    for test in tests:
+        faulthandler.dump_traceback_later(ORDER["seconds"], exit=True)
+        result = EndAtFailure()
+        unittest.TestSuite([test]).run(result)
+        # A skipped subtest leaves the rest of its test standing.
+        reasons = [reason for what, reason in result.skipped if not hasattr(what, "params")]
+        skipped = MPI.COMM_WORLD.allreduce(bool(reasons), MPI.LAND)
+        now = dict(before, arrays=cupy.count if cupy else 0)
+        if counters:
+            now["host"] = counters.total("host_messages")
+            now["device"] = sum(counters.total(f"{path}_messages") for path in DEVICE_PATHS)
+        grown = {name: now[name] - before[name] for name in now}
+        note({"verdict": "skipped" if skipped else "passed", "log": "".join(reasons), **grown})
+        before = now
+
+    faulthandler.dump_traceback_later(ORDER["seconds"], exit=True)
+    if counters:
+        counters.close()
+    MPI.Finalize()
+
+
+main()
