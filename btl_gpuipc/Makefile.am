@@ -6,7 +6,7 @@ AM_CFLAGS = $(WARN_CFLAGS) -pthread -fvisibility=hidden
 mca_btl_gpuipc_la_SOURCES = \
 	btl_gpuipc.h btl_gpuipc_component.c btl_gpuipc_convertor.c btl_gpuipc_endpoint.c \
 	btl_gpuipc_fit.c btl_gpuipc_messages.c btl_gpuipc_module.c btl_gpuipc_params.c \
-	btl_gpuipc_pvars.c btl_gpuipc_rdma.c btl_gpuipc_send.c \
+	btl_gpuipc_pvars.c btl_gpuipc_rdma.c btl_gpuipc_send.c btl_gpuipc_window.c \
 	series/series.h series/v4_1.c series/v5_0.c
 mca_btl_gpuipc_la_LIBADD = ../common/libcommon.la
 # Open MPI's symbols come from the process that loads the plugin. nodelete: hooks point into it.

@@ -7,7 +7,8 @@
 
 #include "series/series.h"
 
-#include "transfer/engine.h"
+#include "transfer/blocks.h"
+#include "transfer/region.h"
 
 /* A process on this node, ourselves included. */
 typedef struct mca_btl_base_endpoint_t {
@@ -48,6 +49,10 @@ typedef struct {
     mca_btl_gpuipc_endpoint_t *endpoints;
     /* Endpoints with a backlog. */
     _Atomic uint32_t backlogs;
+    /* Open MPI has named a process that we do not reach. */
+    bool knows_strangers;
+    /* Puts, gets and atomic operations in windows that are under way. */
+    _Atomic uint32_t accesses;
 } mca_btl_gpuipc_module_t;
 
 __attribute__((visibility("default"))) extern mca_btl_base_component_t mca_btl_gpuipc_component;
@@ -73,6 +78,24 @@ void mca_btl_gpuipc_print_summary(void);
 /* btl_gpuipc_convertor.c. Whether the address is on a device; and a copy that may overlap. */
 bool mca_btl_gpuipc_convertor_check(const void *address, gpuipc_buffer_t *buffer);
 void mca_btl_gpuipc_convertor_copy(void *to, const void *from, size_t size);
+/* The device address that this thread last had checked. */
+const void *mca_btl_gpuipc_convertor_last_checked(void);
+
+/* The copies for one fragment, on the stack of the thread that packs or delivers it. */
+typedef struct mca_btl_gpuipc_batch {
+    gpuipc_blocks_t blocks;
+    /* Of a fragment that is delivered. */
+    mca_btl_base_tag_t tag;
+    const mca_btl_base_segment_t *segments;
+    size_t segment_count;
+
+    bool judged;
+    bool defers;
+    struct mca_btl_gpuipc_batch *outer;
+} mca_btl_gpuipc_batch_t;
+
+void mca_btl_gpuipc_batch_begin(mca_btl_gpuipc_batch_t *batch);
+void mca_btl_gpuipc_batch_end(mca_btl_gpuipc_batch_t *batch);
 
 /* btl_gpuipc_module.c. Sets the error on failure. */
 bool mca_btl_gpuipc_module_start(void);
@@ -113,6 +136,16 @@ void mca_btl_gpuipc_send_last(mca_btl_gpuipc_endpoint_t *endpoint);
 gpuipc_deliver_t mca_btl_gpuipc_deliver;
 
 /* btl_gpuipc_rdma.c */
+typedef struct {
+    void *local;
+    mca_btl_base_registration_handle_t *local_handle;
+    mca_btl_base_rdma_completion_fn_t callback;
+    void *context;
+    void *data;
+} mca_btl_gpuipc_completion_t;
+
+void mca_btl_gpuipc_complete(const mca_btl_gpuipc_completion_t *completion,
+                             mca_btl_gpuipc_endpoint_t *endpoint, int status);
 extern const size_t mca_btl_gpuipc_handle_size;
 mca_btl_base_registration_handle_t *mca_btl_gpuipc_register_mem(mca_btl_base_module_t *btl,
                                                                 mca_btl_gpuipc_endpoint_t *endpoint,
@@ -120,11 +153,16 @@ mca_btl_base_registration_handle_t *mca_btl_gpuipc_register_mem(mca_btl_base_mod
                                                                 uint32_t flags);
 int mca_btl_gpuipc_deregister_mem(mca_btl_base_module_t *btl,
                                   mca_btl_base_registration_handle_t *handle);
-int mca_btl_gpuipc_get(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *endpoint,
-                       void *local_address, uint64_t remote_address,
-                       mca_btl_base_registration_handle_t *local_handle,
-                       mca_btl_base_registration_handle_t *remote_handle, size_t size, int flags,
-                       int order, mca_btl_base_rdma_completion_fn_t callback, void *context,
-                       void *data);
+__typeof__(*mca_btl_gpuipc.super.btl_get) mca_btl_gpuipc_get;
+__typeof__(*mca_btl_gpuipc.super.btl_put) mca_btl_gpuipc_put;
+
+/* btl_gpuipc_window.c */
+int mca_btl_gpuipc_window_access(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t remote,
+                                 const gpuipc_region_t *region, size_t size, bool writes,
+                                 const mca_btl_gpuipc_completion_t *completion);
+__typeof__(*mca_btl_gpuipc.super.btl_atomic_fop) mca_btl_gpuipc_fetch_and_op;
+__typeof__(*mca_btl_gpuipc.super.btl_atomic_cswap) mca_btl_gpuipc_compare_and_swap;
+/* Under the module's lock, once ob1 sends through us. Tells osc/rdma which windows we can serve. */
+void mca_btl_gpuipc_windows_review(void);
 
 #endif

@@ -42,10 +42,13 @@ static mca_btl_gpuipc_endpoint_t *add(opal_proc_t *proc, bool eagerly)
     bool is_self = proc == opal_proc_local_get();
     gpuipc_peer_t *peer =
         is_self || OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags) ? find_peer(proc, is_self) : NULL;
+    pthread_mutex_lock(&module->lock);
     if (peer == NULL) {
+        module->knows_strangers = true;
+        module->super.btl_flags &= ~(uint32_t) MCA_BTL_GPUIPC_DEVICE_WINDOWS;
+        pthread_mutex_unlock(&module->lock);
         return NULL;
     }
-    pthread_mutex_lock(&module->lock);
     mca_btl_gpuipc_endpoint_t *endpoint = atomic_load(&peer->endpoint);
     if (endpoint == NULL && (endpoint = calloc(1, sizeof(*endpoint))) != NULL) {
         endpoint->proc = proc;
@@ -126,6 +129,7 @@ void mca_btl_gpuipc_endpoint_announce(mca_btl_gpuipc_endpoint_t *endpoint)
 {
     pthread_mutex_lock(&mca_btl_gpuipc.lock);
     announce(endpoint);
+    mca_btl_gpuipc_windows_review();
     pthread_mutex_unlock(&mca_btl_gpuipc.lock);
 }
 
@@ -142,6 +146,9 @@ int mca_btl_gpuipc_register_error(mca_btl_base_module_t *btl,
         if (endpoint->added_eagerly) {
             announce(endpoint);
         }
+    }
+    if (module->endpoints != NULL) {
+        mca_btl_gpuipc_windows_review();
     }
     pthread_mutex_unlock(&module->lock);
     return OPAL_SUCCESS;

@@ -19,12 +19,15 @@ static int module_finalize(mca_btl_base_module_t *btl)
     gpuipc_engine_destroy(module->engine);
     module->engine = NULL;
     module->error_callback = NULL;
+    module->knows_strangers = false;
+    module->super.btl_flags &=
+        ~(uint32_t) (MCA_BTL_GPUIPC_HOST_WINDOWS | MCA_BTL_GPUIPC_DEVICE_WINDOWS);
     return OPAL_SUCCESS;
 }
 
 /*
- * With an accelerator flag here, osc/rdma would accept device windows and crash on them. So ob1
- * learns of device gets endpoint by endpoint. Every large message is one get, never a pipeline.
+ * The flags for windows come later (mca_btl_gpuipc_windows_review), and ob1 learns of device gets
+ * endpoint by endpoint. Every large message is one get, never a pipeline.
  */
 mca_btl_gpuipc_module_t mca_btl_gpuipc = {
     .super = {.btl_component = &mca_btl_gpuipc_component,
@@ -32,6 +35,10 @@ mca_btl_gpuipc_module_t mca_btl_gpuipc = {
               .btl_latency = 1,
               .btl_bandwidth = 40000,
               .btl_get_limit = SIZE_MAX,
+              .btl_put_limit = SIZE_MAX,
+              .btl_get_local_registration_threshold = SIZE_MAX,
+              .btl_put_local_registration_threshold = SIZE_MAX,
+              .btl_atomic_flags = MCA_BTL_ATOMIC_SUPPORTS_ADD | MCA_BTL_ATOMIC_SUPPORTS_CSWAP,
               .btl_rdma_pipeline_send_length = SIZE_MAX,
               .btl_rdma_pipeline_frag_size = SIZE_MAX,
               .btl_min_rdma_pipeline_size = SIZE_MAX,
@@ -47,6 +54,9 @@ mca_btl_gpuipc_module_t mca_btl_gpuipc = {
               .btl_send = mca_btl_gpuipc_send,
               .btl_sendi = mca_btl_gpuipc_sendi,
               .btl_get = mca_btl_gpuipc_get,
+              .btl_put = mca_btl_gpuipc_put,
+              .btl_atomic_fop = mca_btl_gpuipc_fetch_and_op,
+              .btl_atomic_cswap = mca_btl_gpuipc_compare_and_swap,
               .btl_dump = mca_btl_base_dump,
               .btl_register_mem = mca_btl_gpuipc_register_mem,
               .btl_deregister_mem = mca_btl_gpuipc_deregister_mem,

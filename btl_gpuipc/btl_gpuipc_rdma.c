@@ -1,14 +1,19 @@
-/* Large messages: the sender's registration is an offer, and the receiver gets. */
+/*
+ * Registrations, gets and puts. For a large message the sender's registration is an offer, and the
+ * receiver gets. One that any peer may use is a window's, and btl_gpuipc_window.c has the rest.
+ */
 #include "btl_gpuipc.h"
 
 #include "transfer/get.h"
+#include "transfer/region.h"
 
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct mca_btl_base_registration_handle_t {
-    gpuipc_offer_t offer;
+    /* Its size is 0 for a message. */
+    gpuipc_region_t region;
 };
 
 static_assert(sizeof(mca_btl_base_registration_handle_t) <= MCA_BTL_REG_HANDLE_MAX_SIZE,
@@ -21,11 +26,15 @@ static mca_btl_base_registration_handle_t destination;
 typedef struct {
     gpuipc_get_t super;
     mca_btl_gpuipc_endpoint_t *endpoint;
-    mca_btl_base_registration_handle_t *local_handle;
-    mca_btl_base_rdma_completion_fn_t callback;
-    void *context;
-    void *data;
+    mca_btl_gpuipc_completion_t completion;
 } get_t;
+
+void mca_btl_gpuipc_complete(const mca_btl_gpuipc_completion_t *completion,
+                             mca_btl_gpuipc_endpoint_t *endpoint, int status)
+{
+    completion->callback(&mca_btl_gpuipc.super, endpoint, completion->local,
+                         completion->local_handle, completion->context, completion->data, status);
+}
 
 mca_btl_base_registration_handle_t *mca_btl_gpuipc_register_mem(mca_btl_base_module_t *btl,
                                                                 mca_btl_gpuipc_endpoint_t *endpoint,
@@ -37,10 +46,13 @@ mca_btl_base_registration_handle_t *mca_btl_gpuipc_register_mem(mca_btl_base_mod
         return &destination;
     }
     mca_btl_base_registration_handle_t *handle = malloc(sizeof(*handle));
-    if (handle != NULL) {
-        bool for_one = endpoint != NULL && endpoint != MCA_BTL_ENDPOINT_ANY;
-        gpuipc_offer(mca_btl_gpuipc.engine, for_one ? endpoint->peer : NULL, base, size,
-                     &handle->offer);
+    if (handle != NULL && endpoint == MCA_BTL_ENDPOINT_ANY) {
+        /* osc/rdma has just had the program's own address checked, and may then have rounded it. */
+        gpuipc_region_describe(mca_btl_gpuipc.engine, base, size,
+                               mca_btl_gpuipc_convertor_last_checked(), &handle->region);
+    } else if (handle != NULL) {
+        handle->region.size = 0;
+        gpuipc_offer(mca_btl_gpuipc.engine, endpoint->peer, base, size, &handle->region.offer);
     }
     return handle;
 }
@@ -64,8 +76,7 @@ static bool read_peer(gpuipc_get_t *get)
 static void done(gpuipc_get_t *finished, bool arrived)
 {
     get_t *get = (get_t *) finished;
-    get->callback(&mca_btl_gpuipc.super, get->endpoint, finished->local, get->local_handle,
-                  get->context, get->data, arrived ? OPAL_SUCCESS : OPAL_ERROR);
+    mca_btl_gpuipc_complete(&get->completion, get->endpoint, arrived ? OPAL_SUCCESS : OPAL_ERROR);
     free(get);
 }
 
@@ -80,6 +91,15 @@ int mca_btl_gpuipc_get(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *en
     (void) btl;
     (void) flags;
     (void) order;
+    const mca_btl_gpuipc_completion_t completion = {local_address, local_handle, callback, context,
+                                                    data};
+    /* The handle may lie in a header, at any alignment. */
+    gpuipc_region_t region;
+    memcpy(&region, (const void *) remote_handle, sizeof(region));
+    if (region.size != 0) {
+        return mca_btl_gpuipc_window_access(endpoint, remote_address, &region, size, false,
+                                            &completion);
+    }
     get_t *get = malloc(sizeof(*get));
     if (get == NULL) {
         return OPAL_ERROR;
@@ -88,18 +108,34 @@ int mca_btl_gpuipc_get(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *en
                              .local = local_address,
                              .remote = remote_address,
                              .size = size,
+                             .offer = region.offer,
                              .read_peer = read_peer,
                              .done = done},
                    .endpoint = endpoint,
-                   .local_handle = local_handle,
-                   .callback = callback,
-                   .context = context,
-                   .data = data};
-    /* The handle lies in a header, at any alignment. */
-    memcpy(&get->super.offer, (const void *) remote_handle, sizeof(get->super.offer));
+                   .completion = completion};
     if (!gpuipc_get_start(mca_btl_gpuipc.engine, &get->super)) {
         free(get);
         return OPAL_ERROR;
     }
     return OPAL_SUCCESS;
+}
+
+/* ob1 puts only for a receiver that cannot get. If it ever does, an error makes it send instead. */
+int mca_btl_gpuipc_put(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *endpoint,
+                       void *local_address, uint64_t remote_address,
+                       mca_btl_base_registration_handle_t *local_handle,
+                       mca_btl_base_registration_handle_t *remote_handle, size_t size, int flags,
+                       int order, mca_btl_base_rdma_completion_fn_t callback, void *context,
+                       void *data)
+{
+    (void) btl;
+    (void) flags;
+    (void) order;
+    const mca_btl_gpuipc_completion_t completion = {local_address, local_handle, callback, context,
+                                                    data};
+    gpuipc_region_t region;
+    memcpy(&region, (const void *) remote_handle, sizeof(region));
+    return region.size != 0 ? mca_btl_gpuipc_window_access(endpoint, remote_address, &region, size,
+                                                           true, &completion)
+                            : OPAL_ERROR;
 }

@@ -75,6 +75,15 @@ static size_t pack(opal_convertor_t *convertor, void *to, size_t size)
     return size;
 }
 
+static size_t pack_in_batches(opal_convertor_t *convertor, void *to, size_t size)
+{
+    mca_btl_gpuipc_batch_t batch = {.blocks = {.fragment = to, .size = size}};
+    mca_btl_gpuipc_batch_begin(&batch);
+    size = pack(convertor, to, size);
+    mca_btl_gpuipc_batch_end(&batch);
+    return size;
+}
+
 mca_btl_base_descriptor_t *mca_btl_gpuipc_prepare_src(mca_btl_base_module_t *btl,
                                                       mca_btl_gpuipc_endpoint_t *endpoint,
                                                       opal_convertor_t *convertor, uint8_t order,
@@ -93,7 +102,7 @@ mca_btl_base_descriptor_t *mca_btl_gpuipc_prepare_src(mca_btl_base_module_t *btl
         frag->segments[1].seg_len = *size;
         frag->super.des_segment_count = 2;
     } else {
-        *size = pack(convertor, frag->bytes + reserve, *size);
+        *size = pack_in_batches(convertor, frag->bytes + reserve, *size);
         frag->segments[0].seg_len = reserve + *size;
     }
     if (*size > 0) {
@@ -105,7 +114,15 @@ mca_btl_base_descriptor_t *mca_btl_gpuipc_prepare_src(mca_btl_base_module_t *btl
 static void deliver(mca_btl_gpuipc_endpoint_t *from, mca_btl_base_tag_t tag,
                     mca_btl_base_segment_t *segments, size_t segment_count)
 {
+    const mca_btl_base_segment_t *last = &segments[segment_count - 1];
+    mca_btl_gpuipc_batch_t batch = {
+        .blocks = {.fragment = last->seg_addr.pval, .size = last->seg_len, .scatters = true},
+        .tag = tag,
+        .segments = segments,
+        .segment_count = segment_count};
+    mca_btl_gpuipc_batch_begin(&batch);
     mca_btl_gpuipc_series_deliver(&mca_btl_gpuipc.super, from, tag, segments, segment_count);
+    mca_btl_gpuipc_batch_end(&batch);
 }
 
 void mca_btl_gpuipc_deliver(gpuipc_peer_t *peer, uint8_t tag, void *body, size_t size)

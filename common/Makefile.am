@@ -21,6 +21,11 @@ libcommon_la_SOURCES = \
 	util/report.h util/settings.h util/size.c util/size.h util/summary.c util/summary.h \
 	util/thread.c util/thread.h util/value.c util/value.h
 
+# Datatypes and windows.
+libcommon_la_SOURCES += \
+	transfer/access.c transfer/access.h transfer/blocks.c transfer/blocks.h transfer/region.c \
+	transfer/region.h transfer/served.c transfer/served.h
+
 # The shape of the machine. hwloc is found at run time.
 AM_CPPFLAGS += $(HWLOC_CPPFLAGS)
 libcommon_la_SOURCES += \

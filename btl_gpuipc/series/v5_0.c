@@ -90,10 +90,11 @@ static opal_accelerator_base_module_t saved;
 static opal_class_t *stream_class;
 static opal_class_t *event_class;
 
+/* NULL is host memory. osc/rdma would take Open MPI's error for a device, and refuse the window. */
 static int check_addr(const void *address, int *device, uint64_t *flags)
 {
     gpuipc_buffer_t buffer;
-    if (address == NULL || flags == NULL) {
+    if (flags == NULL) {
         return OPAL_ERR_BAD_PARAM;
     }
     bool on_device = mca_btl_gpuipc_convertor_check(address, &buffer);

@@ -1,6 +1,6 @@
 /*
- * The kernel that makes many copies at once, for both vendors. It needs Clang and no GPU toolkit:
- * contrib/build-kernels turns it into the images that the plugin carries.
+ * The kernels that make many copies at once, for both vendors. They need Clang and no GPU toolkit:
+ * contrib/build-kernels turns them into the images that the plugin carries.
  */
 #include "copy_kernel.h"
 
@@ -8,13 +8,13 @@
 #define GLOBAL __attribute__((address_space(1)))
 
 #ifdef __HIP__
-#define THREAD __builtin_amdgcn_workitem_id_x()
-#define PART __builtin_amdgcn_workgroup_id_x()
-#define ENTRY __builtin_amdgcn_workgroup_id_y()
+#    define THREAD __builtin_amdgcn_workitem_id_x()
+#    define PART __builtin_amdgcn_workgroup_id_x()
+#    define ENTRY __builtin_amdgcn_workgroup_id_y()
 #else
-#define THREAD __nvvm_read_ptx_sreg_tid_x()
-#define PART __nvvm_read_ptx_sreg_ctaid_x()
-#define ENTRY __nvvm_read_ptx_sreg_ctaid_y()
+#    define THREAD __nvvm_read_ptx_sreg_tid_x()
+#    define PART __nvvm_read_ptx_sreg_ctaid_x()
+#    define ENTRY __nvvm_read_ptx_sreg_ctaid_y()
 #endif
 
 typedef uint32_t wide_t __attribute__((vector_size(16)));
@@ -28,7 +28,8 @@ DEVICE void copy_words(uint64_t to, uint64_t from, uint64_t count, uint64_t lane
     uint64_t i = lane;
 #pragma nounroll
     for (; i + 3 * lanes < count; i += 4 * lanes) {
-        word_t held[] = {source[i], source[i + lanes], source[i + 2 * lanes], source[i + 3 * lanes]};
+        word_t held[] = {source[i], source[i + lanes], source[i + 2 * lanes],
+                         source[i + 3 * lanes]};
         target[i] = held[0];
         target[i + lanes] = held[1];
         target[i + 2 * lanes] = held[2];
@@ -68,5 +69,29 @@ extern "C" __attribute__((global)) void gpuipc_copy_many(const gpuipc_batch_t ba
         copy_by<uint32_t>(copy, lane, lanes);
     } else {
         copy_by<uint8_t>(copy, lane, lanes);
+    }
+}
+
+extern "C" __attribute__((global)) void gpuipc_copy_pieces(const gpuipc_pieces_t job)
+{
+    uint32_t thread = PART * GPUIPC_KERNEL_THREADS + THREAD;
+    uint32_t index = thread >> __builtin_ctz(job.lanes);
+    uint32_t lane = thread & (job.lanes - 1);
+    if (index >= job.count) {
+        return;
+    }
+    /* In one load, since it crosses the bus. */
+    const wide_t piece = ((const GLOBAL wide_t *) job.table)[index];
+    uint64_t scattered = piece[0] | (uint64_t) piece[1] << 32;
+    uint64_t packed = job.packed + piece[2];
+    uint64_t size = piece[3];
+    uint64_t to = job.scatters ? scattered : packed;
+    uint64_t from = job.scatters ? packed : scattered;
+    if ((to | from | size) % sizeof(uint64_t) == 0) {
+        copy_words<uint64_t>(to, from, size / sizeof(uint64_t), lane, job.lanes);
+    } else if ((to | from | size) % sizeof(uint32_t) == 0) {
+        copy_words<uint32_t>(to, from, size / sizeof(uint32_t), lane, job.lanes);
+    } else {
+        copy_words<uint8_t>(to, from, size, lane, job.lanes);
     }
 }

@@ -418,6 +418,7 @@ const gpuipc_device_t *gpuipc_cuda_load(void)
         .copier_load = gpuipc_cuda_copier_load,
         .copier_unload = gpuipc_cuda_copier_unload,
         .copy_many = gpuipc_cuda_copy_many,
+        .copy_pieces = gpuipc_cuda_copy_pieces,
     };
     return gpuipc_cuda_driver_load() ? &cuda : NULL;
 }

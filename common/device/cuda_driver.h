@@ -72,6 +72,8 @@ gpuipc_status_t gpuipc_cuda_status(const char *function, CUresult result);
 size_t gpuipc_cuda_free_entries(gpuipc_free_entry_t *entries);
 gpuipc_status_t gpuipc_cuda_copier_load(gpuipc_copier_t *copier);
 void gpuipc_cuda_copier_unload(const gpuipc_copier_t *copier);
+gpuipc_status_t gpuipc_cuda_copy_pieces(const gpuipc_copier_t *copier, gpuipc_pieces_t *job,
+                                        void *stream);
 gpuipc_status_t gpuipc_cuda_copy_many(const gpuipc_copier_t *copier, gpuipc_batch_t *batch,
                                       void *stream);
 uint64_t gpuipc_nvml_aperture(const gpuipc_uuid_t *local, const gpuipc_uuid_t *remote);

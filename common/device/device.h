@@ -81,10 +81,11 @@ typedef struct {
     unsigned char handle[64];
 } gpuipc_export_t;
 
-/* The kernel of copy_kernel.cu, loaded in one context. */
+/* The kernels of copy_kernel.cu, loaded in one context. */
 typedef struct {
     void *module;
     void *function;
+    void *pieces_function;
 } gpuipc_copier_t;
 
 /* The calling thread's state, from `enter` to `leave`. */
@@ -180,6 +181,8 @@ typedef struct {
     void (*copier_unload)(const gpuipc_copier_t *copier);
     gpuipc_status_t (*copy_many)(const gpuipc_copier_t *copier, gpuipc_batch_t *batch,
                                  void *stream);
+    gpuipc_status_t (*copy_pieces)(const gpuipc_copier_t *copier, gpuipc_pieces_t *job,
+                                   void *stream);
 } gpuipc_device_t;
 
 /* Loads the driver without starting it. Returns NULL and sets the error if there is none. */

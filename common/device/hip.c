@@ -296,6 +296,7 @@ const gpuipc_device_t *gpuipc_hip_load(void)
         .copier_load = gpuipc_hip_copier_load,
         .copier_unload = gpuipc_hip_copier_unload,
         .copy_many = gpuipc_hip_copy_many,
+        .copy_pieces = gpuipc_hip_copy_pieces,
     };
     return gpuipc_hip_runtime_load() ? &hip : NULL;
 }

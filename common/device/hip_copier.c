@@ -1,5 +1,4 @@
-/* The kernel of copy_kernel.cu on AMD. On a card that the bundle has no code for, the load fails.
- */
+/* The kernels of copy_kernel.cu on AMD. The load fails on a card that the bundle lacks code for. */
 #include "device/hip_runtime.h"
 #include "util/report.h"
 
@@ -18,12 +17,17 @@ gpuipc_status_t gpuipc_hip_copier_load(gpuipc_copier_t *copier)
     }
     hipModule_t module = NULL;
     hipFunction_t function = NULL;
+    hipFunction_t pieces = NULL;
     gpuipc_status_t status = HIP(hipModuleLoadData, &module, bundle);
     if (status == GPUIPC_OK) {
         status = HIP(hipModuleGetFunction, &function, module, GPUIPC_KERNEL_NAME);
     }
     if (status == GPUIPC_OK) {
-        *copier = (gpuipc_copier_t){.module = module, .function = function};
+        status = HIP(hipModuleGetFunction, &pieces, module, GPUIPC_PIECES_KERNEL_NAME);
+    }
+    if (status == GPUIPC_OK) {
+        *copier =
+            (gpuipc_copier_t){.module = module, .function = function, .pieces_function = pieces};
     } else if (module != NULL) {
         (void) GPUIPC_HIP_TRY(hipModuleUnload, module);
     }
@@ -40,5 +44,13 @@ gpuipc_status_t gpuipc_hip_copy_many(const gpuipc_copier_t *copier, gpuipc_batch
 {
     void *arguments[] = {batch};
     return HIP(hipModuleLaunchKernel, copier->function, batch->width, batch->count, 1,
+               GPUIPC_KERNEL_THREADS, 1, 1, 0, stream, arguments, NULL);
+}
+
+gpuipc_status_t gpuipc_hip_copy_pieces(const gpuipc_copier_t *copier, gpuipc_pieces_t *job,
+                                       void *stream)
+{
+    void *arguments[] = {job};
+    return HIP(hipModuleLaunchKernel, copier->pieces_function, gpuipc_pieces_grid(job), 1, 1,
                GPUIPC_KERNEL_THREADS, 1, 1, 0, stream, arguments, NULL);
 }

@@ -98,6 +98,8 @@ gpuipc_status_t gpuipc_hip_export(const gpuipc_buffer_t *buffer, gpuipc_export_t
 /* hip_copier.c: operations of device.h. */
 gpuipc_status_t gpuipc_hip_copier_load(gpuipc_copier_t *copier);
 void gpuipc_hip_copier_unload(const gpuipc_copier_t *copier);
+gpuipc_status_t gpuipc_hip_copy_pieces(const gpuipc_copier_t *copier, gpuipc_pieces_t *job,
+                                       void *stream);
 gpuipc_status_t gpuipc_hip_copy_many(const gpuipc_copier_t *copier, gpuipc_batch_t *batch,
                                      void *stream);
 

@@ -10,7 +10,8 @@
 #include "node/ring.h"
 
 enum {
-    GPUIPC_DEVICE_RINGS = 16
+    GPUIPC_DEVICE_RINGS = 16,
+    GPUIPC_EXPOSED_PLACES = 1024
 };
 
 typedef struct {
@@ -35,6 +36,9 @@ typedef struct {
 
     gpuipc_ring_t host_ring;
     gpuipc_ring_t device_rings[GPUIPC_DEVICE_RINGS];
+
+    /* The ids of allocations that were exported for a window and have not been freed. */
+    _Atomic uint64_t exposed[GPUIPC_EXPOSED_PLACES];
 } gpuipc_segment_t;
 
 /* `inbox_size` is a power of two. Returns NULL and sets the error on failure. */
@@ -58,6 +62,12 @@ static inline gpuipc_queue_t *gpuipc_segment_inbox(gpuipc_segment_t *segment)
 static inline gpuipc_queue_t *gpuipc_segment_releases(gpuipc_segment_t *segment)
 {
     return (void *) ((char *) segment + segment->releases_offset);
+}
+
+/* The one place that the id may have. */
+static inline _Atomic uint64_t *gpuipc_segment_exposed(gpuipc_segment_t *segment, uint64_t id)
+{
+    return &segment->exposed[id % GPUIPC_EXPOSED_PLACES];
 }
 
 static inline char *gpuipc_segment_host_slots(gpuipc_segment_t *segment)

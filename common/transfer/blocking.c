@@ -19,8 +19,7 @@ enum {
     LOOKS_PER_QUERY = 16384
 };
 
-/* Returns the buffer's gpu, locked and with a home. */
-static gpuipc_gpu_t *lock_gpu(gpuipc_engine_t *engine, const gpuipc_buffer_t *buffer)
+gpuipc_gpu_t *gpuipc_blocking_lock(gpuipc_engine_t *engine, const gpuipc_buffer_t *buffer)
 {
     gpuipc_gpu_t *gpu = gpuipc_engine_gpu(engine, buffer);
     pthread_mutex_lock(&gpu->lock);
@@ -141,7 +140,7 @@ static void copy_disjoint(gpuipc_engine_t *engine, void *to, const void *from, s
     gpuipc_fence_wait(env, gpuipc_delivering ? atomic_load(&engine->receive_posts) : NULL, &target);
     gpuipc_fence_wait(env, NULL, &source);
 
-    gpuipc_gpu_t *gpu = lock_gpu(engine, to_host ? &source : &target);
+    gpuipc_gpu_t *gpu = gpuipc_blocking_lock(engine, to_host ? &source : &target);
     gpuipc_scope_t scope;
     gpuipc_enter(env, gpu->home.handle, &scope);
     if (!bounces) {

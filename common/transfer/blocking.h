@@ -17,4 +17,7 @@ void gpuipc_blocking_copy(gpuipc_engine_t *engine, void *to, const void *from, s
 /* Waits for the copies that were only started. */
 void gpuipc_blocking_finish(gpuipc_engine_t *engine);
 
+/* Returns the buffer's gpu, with its lock held and with a home. */
+gpuipc_gpu_t *gpuipc_blocking_lock(gpuipc_engine_t *engine, const gpuipc_buffer_t *buffer);
+
 #endif

@@ -4,6 +4,7 @@
 #include "transfer/get.h"
 #include "transfer/pull.h"
 #include "transfer/push.h"
+#include "transfer/served.h"
 #include "util/size.h"
 
 #include <stdlib.h>
@@ -53,6 +54,7 @@ void gpuipc_engine_destroy(gpuipc_engine_t *engine)
 {
     gpuipc_engine_close_inbox(engine);
     gpuipc_pushes_abandon(engine);
+    gpuipc_served_abandon(engine);
     gpuipc_cache_destroy(&engine->cache);
     for (gpuipc_peer_t *peer = gpuipc_node_walk(&engine->node, NULL); peer != NULL;
          peer = gpuipc_node_walk(&engine->node, peer)) {
@@ -157,6 +159,10 @@ static void receive(gpuipc_engine_t *engine, gpuipc_record_t *record)
         gpuipc_push_start(engine, peer, body);
     } else if (record->tag == GPUIPC_TAG_HANDLE) {
         gpuipc_get_resume(engine, body);
+    } else if (record->tag == GPUIPC_TAG_PUT) {
+        gpuipc_served_put(engine, peer, body, record->size);
+    } else if (record->tag == GPUIPC_TAG_PUT_DONE) {
+        gpuipc_served_put_done(body);
     } else {
         gpuipc_delivering = true;
         engine->deliver(peer, (uint8_t) record->tag, body, record->size);
@@ -200,6 +206,7 @@ static int advance_transfers(gpuipc_engine_t *engine)
         events += gpuipc_pulls_advance(engine);
     }
     gpuipc_gets_advance(engine);
+    gpuipc_served_resend(engine);
     return events;
 }
 
@@ -212,8 +219,10 @@ int gpuipc_engine_progress(gpuipc_engine_t *engine, bool one_thread)
     }
     events += advance_transfers(engine);
     gpuipc_fifo_t finished = gpuipc_fifo_take(&engine->finished);
+    gpuipc_fifo_t accessed = gpuipc_accesses_advance(engine);
     pthread_mutex_unlock(&engine->lock);
-    return events + gpuipc_gets_report(engine, &finished);
+    return events + gpuipc_gets_report(engine, &finished) +
+           gpuipc_accesses_report(engine, &accessed);
 }
 
 void gpuipc_engine_warn(gpuipc_engine_t *engine, uint64_t size, const char *cause)

@@ -1,7 +1,7 @@
 /*
  * The engine: all of the transport that knows nothing of MPI. It carries records to the peers'
- * inboxes, and large messages by gets (get.h). Its caller owns it. Any thread may call anything
- * but create and destroy.
+ * inboxes, large messages by gets (get.h), and puts and gets in windows (access.h). Its caller owns
+ * it. Any thread may call anything but create and destroy.
  *
  * `lock` guards the transfers. It is taken before any lock of the cache, and is never held while a
  * function of the caller's runs, save those of the report.
@@ -16,7 +16,9 @@
 /* Tags below this are the caller's. */
 enum {
     GPUIPC_TAG_PULL = 256,
-    GPUIPC_TAG_HANDLE
+    GPUIPC_TAG_HANDLE,
+    GPUIPC_TAG_PUT,
+    GPUIPC_TAG_PUT_DONE
 };
 
 /* `peer` is NULL if it has not been added yet. The body is valid during the call. */
@@ -46,7 +48,7 @@ typedef struct {
     _Atomic uint64_t peer_marks[GPUIPC_MARKS / 64];
     _Atomic(gpuipc_gpu_t *) gpus_by_ordinal[GPUIPC_MAX_DEVICES];
 
-    /* Gets and pushes that need progress. */
+    /* Gets, pushes, accesses and letters that need progress. */
     _Atomic uint32_t work;
     pthread_mutex_t lock;
     gpuipc_gpu_t *gpus;
@@ -61,6 +63,8 @@ typedef struct {
     gpuipc_fifo_t unsent;
     gpuipc_fifo_t finished;
     gpuipc_fifo_t pushes;
+    /* Records about puts that found an inbox full. */
+    gpuipc_fifo_t letters;
 } gpuipc_engine_t;
 
 /* Starts no thread and calls no driver. Returns NULL and sets the error on failure. */

@@ -243,18 +243,6 @@ void gpuipc_gets_advance(gpuipc_engine_t *engine)
     }
 }
 
-static bool fits(const gpuipc_env_t *env, const gpuipc_get_t *get)
-{
-    if (get->buffer.kind != GPUIPC_MEMORY_VIRTUAL) {
-        return gpuipc_buffer_covers(&get->buffer, get->local, get->size);
-    }
-    /* A VMM buffer may run on through any number of pieces and reservations. */
-    gpuipc_buffer_t end;
-    gpuipc_query(env, get->local + get->size - 1, &end);
-    return end.kind == GPUIPC_MEMORY_VIRTUAL ||
-           (end.kind != GPUIPC_MEMORY_HOST && end.id == get->buffer.id);
-}
-
 static bool copy_on_host(gpuipc_engine_t *engine, gpuipc_get_t *get)
 {
     if (get->facts.to_self) {
@@ -281,7 +269,7 @@ bool gpuipc_get_start(gpuipc_engine_t *engine, gpuipc_get_t *get)
                               .source = get->offer.source,
                               .to_device = get->buffer.kind != GPUIPC_MEMORY_HOST,
                               .to_self = gpuipc_node_is_self(&engine->node, get->peer)};
-    if (facts->to_device && !fits(env, get)) {
+    if (facts->to_device && !gpuipc_buffer_reaches(env, &get->buffer, get->local, get->size)) {
         return false;
     }
     get->path = gpuipc_choose_path(&env->settings, facts);
@@ -289,7 +277,8 @@ bool gpuipc_get_start(gpuipc_engine_t *engine, gpuipc_get_t *get)
         report(engine, get);
         return true;
     }
-    gpuipc_fence_set(env, atomic_load(&engine->receive_posts), &get->buffer, &get->local_fence);
+    gpuipc_fence_set(env, get->unposted ? NULL : atomic_load(&engine->receive_posts), &get->buffer,
+                     &get->local_fence);
     if (facts->to_self) {
         gpuipc_buffer_t source;
         gpuipc_query(env, (void *) (uintptr_t) get->remote, &source);

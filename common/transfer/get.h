@@ -14,6 +14,8 @@ typedef struct gpuipc_get {
     uint64_t remote;
     uint64_t size;
     gpuipc_offer_t offer;
+    /* It is for a window, so neither buffer was noted as posted (fence.h). */
+    bool unposted;
     /* Copies the whole message straight from the peer's host memory, if it can. */
     bool (*read_peer)(struct gpuipc_get *get);
     /* If it has not `arrived`, the sender's buffer is untouched and can go another way. */

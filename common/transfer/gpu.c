@@ -51,6 +51,12 @@ void gpuipc_gpu_destroy(const gpuipc_env_t *env, gpuipc_gpu_t *gpu)
         if (gpu->kernel.copier.module != NULL) {
             device->copier_unload(&gpu->kernel.copier);
         }
+        if (gpu->pieces_kernel.copier.module != NULL) {
+            device->copier_unload(&gpu->pieces_kernel.copier);
+        }
+        if (gpu->pieces != NULL) {
+            device->deallocate_pinned(gpu->pieces);
+        }
         if (gpu->ring.inlet.slots != NULL) {
             device->deallocate(gpu->ring.inlet.slots);
         }
@@ -81,6 +87,8 @@ void gpuipc_gpu_move_home(const gpuipc_env_t *env, gpuipc_gpu_t *gpu, const gpui
     gpu->ring.retry_at = 0;
     gpu->ring.unexportable = false;
     gpu->kernel = (gpuipc_kernel_t){0};
+    gpu->pieces_kernel = (gpuipc_kernel_t){0};
+    gpu->pieces = NULL;
 
     gpuipc_context_t *home = &gpu->home;
     gpuipc_scope_t scope;

@@ -3,7 +3,7 @@
  * program's contexts, the home, and goes with it; the next buffer then brings a new home.
  *
  * The engine owns the gpus, and its lock guards the lanes and the ring. `lock` guards the blocking
- * stream and the bounce buffer. Changing the home takes both, in that order.
+ * stream, the bounce buffer and the pieces. Changing the home takes both, in that order.
  */
 #ifndef GPUIPC_TRANSFER_GPU_H
 #define GPUIPC_TRANSFER_GPU_H
@@ -20,6 +20,8 @@ typedef enum {
     GPUIPC_LANE_DRAIN,
     /* Into our peers' rings. */
     GPUIPC_LANE_FILL,
+    /* To and from our peers' windows. */
+    GPUIPC_LANE_WINDOW,
     GPUIPC_LANE_COUNT,
 } gpuipc_lane_kind_t;
 
@@ -47,11 +49,14 @@ typedef struct gpuipc_gpu {
     /* Its witness is the bounce buffer: GPUIPC_COPY_IN_ROOM bytes of pinned memory. */
     gpuipc_context_t home;
     void *blocking_stream;
+    /* For blocks.c: the kernel, and its table in pinned memory. */
+    gpuipc_kernel_t pieces_kernel;
+    gpuipc_piece_t *pieces;
 
     gpuipc_lane_t lanes[GPUIPC_LANE_COUNT];
     gpuipc_kernel_t kernel;
     gpuipc_device_ring_t ring;
-    /* Receives that rely on the home. */
+    /* Receives and accesses that rely on the home. */
     uint32_t users;
     struct gpuipc_gpu *next;
 } gpuipc_gpu_t;

@@ -21,7 +21,7 @@ static void offer_plain(gpuipc_engine_t *engine, gpuipc_peer_t *peer, const gpui
                         gpuipc_offer_t *offer)
 {
     const gpuipc_env_t *env = engine->env;
-    if (env->settings.rings_only || peer == NULL || gpuipc_node_is_self(&engine->node, peer)) {
+    if (env->settings.rings_only || gpuipc_node_is_self(&engine->node, peer)) {
         offer->source = GPUIPC_SOURCE_WITHHELD;
         return;
     }
@@ -62,4 +62,16 @@ void gpuipc_offer(gpuipc_engine_t *engine, gpuipc_peer_t *peer, const void *addr
     } else {
         offer_plain(engine, peer, &buffer, offer);
     }
+}
+
+bool gpuipc_buffer_reaches(const gpuipc_env_t *env, const gpuipc_buffer_t *buffer,
+                           const char *address, uint64_t size)
+{
+    if (buffer->kind != GPUIPC_MEMORY_VIRTUAL) {
+        return gpuipc_buffer_covers(buffer, address, size);
+    }
+    gpuipc_buffer_t end;
+    gpuipc_query(env, address + size - 1, &end);
+    return end.kind == GPUIPC_MEMORY_VIRTUAL ||
+           (end.kind != GPUIPC_MEMORY_HOST && end.id == buffer->id);
 }

@@ -15,7 +15,7 @@ typedef struct {
     gpuipc_export_t export;
 } gpuipc_offer_t;
 
-/* An offer holds nothing. `peer` is NULL for one that any peer may get; it is never mapped. */
+/* An offer holds nothing. */
 void gpuipc_offer(gpuipc_engine_t *engine, gpuipc_peer_t *peer, const void *address, size_t size,
                   gpuipc_offer_t *offer);
 
@@ -29,5 +29,9 @@ static inline bool gpuipc_buffer_covers(const gpuipc_buffer_t *buffer, const voi
 {
     return size <= buffer->size - (size_t) ((const char *) address - buffer->base);
 }
+
+/* The same, save that a VMM buffer may run on through any number of pieces and reservations. */
+bool gpuipc_buffer_reaches(const gpuipc_env_t *env, const gpuipc_buffer_t *buffer,
+                           const char *address, uint64_t size);
 
 #endif

@@ -61,6 +61,7 @@ void gpuipc_pull_request(gpuipc_engine_t *engine, gpuipc_get_t *get)
     gpuipc_pull_t pull = {.cookie = (uintptr_t) get,
                           .address = get->remote,
                           .size = get->size,
+                          .unposted = get->unposted,
                           .ring =
                               get->path == GPUIPC_PATH_DIRECT ? GPUIPC_NO_RING : GPUIPC_HOST_RING};
     if (get->path == GPUIPC_PATH_STAGED) {

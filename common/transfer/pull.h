@@ -22,6 +22,7 @@ typedef struct {
     uint64_t size;
     /* One of the above, or the index of the device ring that the rest describes. */
     int32_t ring;
+    bool unposted;
     gpuipc_device_info_t device;
     uint64_t slot_size;
     gpuipc_export_t export;

@@ -47,7 +47,8 @@ void gpuipc_push_start(gpuipc_engine_t *engine, gpuipc_peer_t *peer, const void 
         push->gpu = gpuipc_engine_gpu(engine, &push->buffer);
         /* The offer of a source that is exported on request has waited already. */
         if (push->request.ring != GPUIPC_NO_RING) {
-            gpuipc_fence_set(env, &engine->posts, &push->buffer, &push->fence);
+            gpuipc_fence_set(env, push->request.unposted ? NULL : &engine->posts, &push->buffer,
+                             &push->fence);
         }
     } else {
         push->request.ring = GPUIPC_HOST_RING;

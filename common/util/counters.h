@@ -22,6 +22,12 @@
     X(HOST_STAGED_MESSAGES, host_staged_messages, false, "Device messages through host memory")    \
     X(HOST_STAGED_BYTES, host_staged_bytes, false, "Bytes of device messages through the host")    \
     X(BATCHED_COPIES, batched_copies, false, "Device copies that shared a kernel with others")     \
+    X(KERNEL_BLOCKS, kernel_blocks, false,                                                         \
+      "Blocks of datatypes that a kernel gathered or scattered")                                   \
+    X(QUEUED_BLOCKS, queued_blocks, false, "Blocks of datatypes copied singly, with one wait")     \
+    X(WINDOW_DIRECT, window_direct, false, "Puts and gets that were one device copy")              \
+    X(WINDOW_HOST, window_host, false, "Puts and gets that reached the target's host memory")      \
+    X(WINDOW_SERVED, window_served, false, "Puts and gets that needed the target to be in MPI")    \
     X(FALLBACK_UNEXPORTABLE, fallback_unexportable, false,                                         \
       "Messages from memory that has no IPC handle (pools, managed memory, VMM)")                  \
     X(FALLBACK_EXPORT_FAILED, fallback_export_failed, false,                                       \

@@ -42,6 +42,10 @@ void bench_self(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_alltoall(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_allreduce(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_halo(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_face(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_put(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_get(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_accumulate(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_free_loop(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_free_reuse(job_t *job, const run_t *run, gpu_kind_t kind);
 

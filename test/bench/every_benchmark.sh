@@ -18,6 +18,16 @@ for memory in pool managed vmm host pinned; do
     printed "^pingpong +$memory +64 KiB +$timed"
 done
 
+expect 0 on_ranks 2 "$bench" --seconds 0 --sizes 8,8K face
+printed "^face +device +8 KiB +$timed"
+if ! "$OMPI_BINDIR/ompi_info" --version | grep 'v4\.' >/dev/null; then
+    expect 0 on_ranks 3 "$bench" --seconds 0 --sizes 8,64K --memory device,host put get accumulate
+    for name in put get accumulate; do
+        printed "^$name +device +64 KiB +$timed"
+        printed "^$name +host +8 B +$timed"
+    done
+fi
+
 # The kernel lasts as long as asked, in the step with the exchange too.
 expect 0 on_ranks 2 "$bench" --seconds 0 --kernel-us 100000 halo::8
 printed '^halo +device +8 B +[0-9]{6}\.'

@@ -123,7 +123,7 @@ void exchange_run(job_t *job, const run_t *run, gpu_kind_t kind, const scheme_t 
     /* One allocation serves all sizes, so that no transport is timed while it cleans up. */
     if (active) {
         send = gpu_alloc(kind, messages * largest);
-        receive = gpu_alloc(kind, messages * largest);
+        receive = exchange.receive = gpu_alloc(kind, messages * largest);
         if (scheme->set_up != NULL) {
             scheme->set_up(&exchange, send);
         }

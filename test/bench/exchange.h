@@ -34,8 +34,8 @@ typedef struct {
     /* In place of patterns and origins, for data that changes on its way. */
     void (*fill)(const exchange_t *exchange);
     bool (*verify)(const exchange_t *exchange);
-    /* Optional: after the buffers are allocated, with all of the send buffer, and before they go.
-     */
+    /* Optional: after the buffers are allocated, with all of the send buffer and all of `receive`;
+     * and before they go. */
     void (*set_up)(const exchange_t *exchange, gpu_buffer_t send);
     void (*tear_down)(const exchange_t *exchange);
     void *context;

@@ -38,6 +38,10 @@ check_PROGRAMS += known_traffic parameters_by_mpi_t
 check_PROGRAMS += bare_job
 bare_job_LDADD = $(MPI_LIBS)
 
+# Datatypes and windows.
+check_PROGRAMS += halo halo_completes_late random_datatypes window_atomics window_dynamic \
+	window_passive window_refused
+
 # Several GPUs.
 check_PROGRAMS += all_to_all_some_peers gpu_orders link_limits own_gpu_only two_gpus_in_a_rank
 

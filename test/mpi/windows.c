@@ -1,73 +1,152 @@
-/* Host windows work. A window on device memory is refused with an MPI error, and life goes on. */
+/*
+ * Put and get, around 32 KiB too, under every synchronization, between each kind of origin and each
+ * kind of window. The argument "served" says that no window can be reached without its owner.
+ */
 #include "support.h"
 
-#define WINDOW_SIZE (MIB + 8)
+#define OFFSET 8
+#define WINDOW_SIZE (3 * MIB + 2 * (size_t) OFFSET)
 
-static void put_and_get(MPI_Win window, gpu_buffer_t exposed, size_t size)
+typedef enum {
+    FENCE,
+    POST_AND_START,
+    LOCK,
+    LOCK_ALL_AND_REQUEST,
+    SYNCHRONIZATIONS
+} synchronization_t;
+
+static bool all_served;
+
+static MPI_Group group_of(int rank)
 {
-    gpu_buffer_t local = gpu_alloc(GPU_HOST, size);
-    uint64_t turn = next_turns(2);
-    test_step("put and get of %zu bytes", size);
+    MPI_Group world = MPI_GROUP_NULL;
+    MPI_Group group = MPI_GROUP_NULL;
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_incl(world, 1, &rank, &group);
+    MPI_Group_free(&world);
+    return group;
+}
 
-    gpu_fill(local, seed_of(turn, world_rank));
-    MPI_Win_fence(0, window);
-    MPI_Put(local.data, (int) size, MPI_BYTE, next_rank(), 8, (int) size, MPI_BYTE, window);
-    MPI_Win_fence(0, window);
-    CHECK_DATA(gpu_slice(exposed, 8, size), seed_of(turn, previous_rank()));
-
-    gpu_fill(gpu_slice(exposed, 8, size), seed_of(turn + 1, world_rank));
-    MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
-    MPI_Win_lock(MPI_LOCK_SHARED, next_rank(), 0, window);
-    MPI_Get(local.data, (int) size, MPI_BYTE, next_rank(), 8, (int) size, MPI_BYTE, window);
-    MPI_Win_unlock(next_rank(), window);
-    CHECK_DATA(local, seed_of(turn + 1, next_rank()));
+static void open_epoch(MPI_Win window, synchronization_t how)
+{
+    MPI_Group origin = group_of(previous_rank());
+    MPI_Group target = group_of(next_rank());
     MPI_Barrier(MPI_COMM_WORLD);
+    if (how == FENCE) {
+        MPI_Win_fence(0, window);
+    } else if (how == POST_AND_START) {
+        MPI_Win_post(origin, 0, window);
+        MPI_Win_start(target, 0, window);
+    } else if (how == LOCK) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, next_rank(), 0, window);
+    } else {
+        MPI_Win_lock_all(0, window);
+    }
+    MPI_Group_free(&origin);
+    MPI_Group_free(&target);
+}
+
+static void close_epoch(MPI_Win window, synchronization_t how)
+{
+    if (how == FENCE) {
+        MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+    } else if (how == POST_AND_START) {
+        MPI_Win_complete(window);
+        MPI_Win_wait(window);
+    } else {
+        how == LOCK ? MPI_Win_unlock(next_rank(), window) : MPI_Win_unlock_all(window);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+}
+
+static void put(MPI_Win window, gpu_buffer_t exposed, gpu_buffer_t local, synchronization_t how)
+{
+    int size = (int) local.size;
+    uint64_t turn = next_turns(2);
+    gpu_buffer_t before = gpu_slice(exposed, 0, OFFSET);
+    gpu_buffer_t after = gpu_slice(exposed, OFFSET + local.size, OFFSET);
+    gpu_fill(before, turn + 1);
+    gpu_fill(after, turn + 1);
+    gpu_fill(local, seed_of(turn, world_rank));
+    open_epoch(window, how);
+    if (how == LOCK_ALL_AND_REQUEST) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        MPI_Rput(local.data, size, MPI_BYTE, next_rank(), OFFSET, size, MPI_BYTE, window, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        gpu_fill(local, turn + 1);
+    } else {
+        MPI_Put(local.data, size, MPI_BYTE, next_rank(), OFFSET, size, MPI_BYTE, window);
+    }
+    close_epoch(window, how);
+    CHECK_DATA(gpu_slice(exposed, OFFSET, local.size), seed_of(turn, previous_rank()));
+    CHECK_DATA(before, turn + 1);
+    CHECK_DATA(after, turn + 1);
+}
+
+static void get(MPI_Win window, gpu_buffer_t exposed, gpu_buffer_t local, synchronization_t how)
+{
+    int size = (int) local.size;
+    uint64_t turn = next_turn();
+    gpu_fill(gpu_slice(exposed, OFFSET, local.size), seed_of(turn, world_rank));
+    open_epoch(window, how);
+    if (how == LOCK_ALL_AND_REQUEST) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        MPI_Rget(local.data, size, MPI_BYTE, next_rank(), OFFSET, size, MPI_BYTE, window, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK_DATA(local, seed_of(turn, next_rank()));
+    } else {
+        MPI_Get(local.data, size, MPI_BYTE, next_rank(), OFFSET, size, MPI_BYTE, window);
+    }
+    close_epoch(window, how);
+    CHECK_DATA(local, seed_of(turn, next_rank()));
+}
+
+static void use_window(MPI_Win window, gpu_buffer_t exposed, gpu_kind_t origin)
+{
+    static const size_t sizes[] = {1, 32 * KIB - 1, 32 * KIB, 32 * KIB + 1, 3 * MIB};
+    static int turn;
+    gpu_buffer_t local = gpu_alloc(origin, WINDOW_SIZE);
+    /* Five sizes and four synchronizations: every four calls have each pair of them once. */
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        synchronization_t how = (synchronization_t) (turn++ % SYNCHRONIZATIONS);
+        test_step("%zu bytes between %s memory and a %s window, synchronization %d", sizes[i],
+                  gpu_kind_name(origin), gpu_kind_name(exposed.kind), how);
+        put(window, exposed, gpu_slice(local, 1, sizes[i]), how);
+        get(window, exposed, gpu_slice(local, 1, sizes[i]), how);
+    }
     gpu_free(local);
 }
 
-static void accumulate(MPI_Win window, gpu_buffer_t exposed)
+static void try_kind(gpu_kind_t kind)
 {
-    uint64_t *sum = (uint64_t *) exposed.data;
-    uint64_t term = (uint64_t) 1 << world_rank;
-    *sum = 0;
-    MPI_Win_fence(0, window);
-    MPI_Accumulate(&term, 1, MPI_UINT64_T, 0, 0, 1, MPI_UINT64_T, MPI_SUM, window);
-    MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
-    CHECK_EQUAL(*sum, world_rank == 0 ? ((uint64_t) 1 << world_size) - 1 : 0);
-}
-
-static void use_and_free(MPI_Win window, gpu_buffer_t exposed)
-{
-    static const size_t sizes[] = {1, 32 * KIB - 1, 32 * KIB, 32 * KIB + 1, MIB};
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        put_and_get(window, exposed, sizes[i]);
-    }
-    accumulate(window, exposed);
-    MPI_Win_free(&window);
-}
-
-int main(void)
-{
+    static const gpu_kind_t origins[] = {GPU_DEVICE, GPU_HOST, GPU_POOL, GPU_MANAGED};
     MPI_Win window = MPI_WIN_NULL;
-    test_start();
-    gpu_buffer_t host = gpu_alloc(GPU_HOST, WINDOW_SIZE);
-    MPI_Win_create(host.data, WINDOW_SIZE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
-    use_and_free(window, host);
+    gpu_buffer_t exposed = gpu_alloc(kind, WINDOW_SIZE);
+    MPI_Win_create(exposed.data, WINDOW_SIZE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    counters_mark();
+    for (size_t i = 0; i < COUNT_OF(origins); i++) {
+        use_window(window, exposed, origins[i]);
+    }
+    check_window_path(all_served ? "window_served" : window_path(exposed), 10 * COUNT_OF(origins));
+    MPI_Win_free(&window);
+    gpu_free(exposed);
+}
 
+int main(int argc, char **argv)
+{
+    static const gpu_kind_t kinds[] = {GPU_DEVICE, GPU_HOST, GPU_POOL, GPU_MANAGED, GPU_VMM};
+    all_served = argc > 1 && strcmp(argv[1], "served") == 0;
+    test_start();
+    SKIP_WITHOUT_WINDOWS();
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        try_kind(kinds[i]);
+    }
+
+    MPI_Win window = MPI_WIN_NULL;
     gpu_buffer_t allocated = {.kind = GPU_HOST, .size = WINDOW_SIZE};
     MPI_Win_allocate(WINDOW_SIZE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &allocated.data, &window);
-    use_and_free(window, allocated);
-
-    test_skip_if(OMPI_MAJOR_VERSION < 5, "4.1 has its own rules");
-    /* Device traffic first, so that whatever it switches on is on when the window is asked for. */
-    test_step("a device window");
-    pass_fresh_around(GPU_DEVICE, GPU_DEVICE, LARGE_SIZE);
-    gpu_buffer_t device = gpu_alloc(GPU_DEVICE, WINDOW_SIZE);
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    CHECK(MPI_Win_create(device.data, WINDOW_SIZE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window) !=
-          MPI_SUCCESS);
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
-    pass_fresh_around(GPU_DEVICE, GPU_DEVICE, LARGE_SIZE);
-    CHECK_PATHS(.host = world_size, .direct = 2 * (uint64_t) world_size);
+    use_window(window, allocated, GPU_HOST);
+    use_window(window, allocated, GPU_DEVICE);
+    MPI_Win_free(&window);
     return test_finish();
 }

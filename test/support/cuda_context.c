@@ -171,3 +171,8 @@ void cuda_context_destroy(gpu_context_t *context)
     atomic_fetch_add(&context_generation, 1);
     CUDA_DO(cuCtxDestroy, (CUcontext) context);
 }
+
+int cuda_rocm_major(void)
+{
+    return 0;
+}

@@ -26,6 +26,8 @@ const char *gpu_vendor(void);
 bool gpu_is_hip(void);
 /* Starts the driver. 0 when there is no driver or no device. */
 int gpu_device_count(void);
+/* 0 with CUDA. */
+int gpu_rocm_major(void);
 bool gpu_is_emulated(void);
 /* Whether anyone in this process has started the driver. Asking does not start CUDA, but starts
  * HIP, as Open MPI does in MPI_Init. */

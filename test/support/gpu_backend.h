@@ -35,6 +35,7 @@ bool gpu_backend_is_periodic(gpu_buffer_t buffer, size_t period);
 /* clang-format off */
 #define GPU_BACKEND(VALUE, ACTION)                                                                 \
     VALUE(int, device_count, (void), ())                                                           \
+    VALUE(int, rocm_major, (void), ())                                                             \
     VALUE(bool, is_emulated, (void), ())                                                           \
     VALUE(bool, driver_started, (void), ())                                                        \
     ACTION(device_name, (int device, char *name, size_t size), (device, name, size))               \

@@ -158,3 +158,8 @@ void hip_context_destroy(gpu_context_t *context)
 {
     gpu_die("HIP cannot destroy the context of device %d", (int) (intptr_t) context);
 }
+
+int hip_rocm_major(void)
+{
+    return hip_is_at_least(7, 0) ? 7 : hip_is_at_least(6, 0) ? 6 : 5;
+}

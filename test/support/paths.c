@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <mpi-ext.h>
+#include <string.h>
 
 bool open_mpi_has_cuda(void)
 {
@@ -103,4 +104,24 @@ void use_every_path(void)
     take_path(GPU_DEVICE, GPU_HOST, LARGE_SIZE, "host_staged_bytes");
     take_path(GPU_HOST, GPU_DEVICE, LARGE_SIZE, "host_staged_bytes");
     CHECK(gpu_context_current() == context);
+}
+
+const char *window_path(gpu_buffer_t exposed)
+{
+    return gpu_kind_is_host(exposed.kind)                                    ? "window_host"
+           : gpu_can_map(exposed.kind, exposed.size) && gpu_rocm_major() < 7 ? "window_direct"
+                                                                             : "window_served";
+}
+
+void check_window_path(const char *counter, uint64_t count)
+{
+    static const char *const paths[] = {"window_direct", "window_host", "window_served"};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        CHECK_EQUAL(counter_delta(paths[i]), strcmp(paths[i], counter) == 0 ? count : 0);
+    }
+}
+
+bool gpu_runs_our_kernels(void)
+{
+    return gpu_rocm_major() != 5;
 }

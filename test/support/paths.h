@@ -47,6 +47,17 @@ void check_paths(const char *file, int line, paths_t wanted);
 /* For example CHECK_PATHS(.eager = 2, .direct = 4). Device paths left out must be unused. */
 #define CHECK_PATHS(...) CHECK_EXPECTED(((paths_t){__VA_ARGS__}))
 
+#define SKIP_WITHOUT_WINDOWS()                                                                     \
+    test_skip_if(OMPI_MAJOR_VERSION < 5, "gpuipc serves no windows in 4.1")
+
+/* The counter of puts and gets in a window of that memory, on this driver. */
+const char *window_path(gpu_buffer_t exposed);
+/* That many puts and gets of this rank since the mark, all on the one path. */
+void check_window_path(const char *counter, uint64_t count);
+
+/* False where gpuipc's kernels do not load. */
+bool gpu_runs_our_kernels(void);
+
 /*
  * Collective: passes new buffers around on each path, and checks the data, the counts of messages
  * and bytes, and that the current context stays current. Moves the mark.

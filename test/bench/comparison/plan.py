@@ -26,6 +26,9 @@ CASES = {
     "alltoall": ["alltoall:device"],
     "allreduce": ["allreduce:device"],
     "halo": ["halo:device@4"],
+    "face": ["face:device"],
+    "one-sided": ["put:device", "get:device", "accumulate:device"],
+    "one-sided-host": ["put:host", "get:host", "accumulate:host"],
     "mpi4py": [MPI4PY],
 }
 DEFAULT_CASES = ["pingpong", "allocators", "free", "window", "host"]
@@ -81,10 +84,11 @@ CONTENDERS = {
         Contender("gpuipc", OURS, _ob1("gpuipc"), on_host=True),
         Contender("gpuipc-first", OURS, _ob1("gpuipc"), (GPU_FIRST,),
                   only_runs=("pingpong:device",), one_round=True),
-        # With more IPC copies in flight than it has events, smcuda hangs.
-        Contender("smcuda", PEER, _ob1("self,sm,smcuda"), (GPU_FIRST,), never_runs=("flood",)),
+        # With more IPC copies in flight than it has events, smcuda hangs. It refuses windows.
+        Contender("smcuda", PEER, _ob1("self,sm,smcuda"), (GPU_FIRST,),
+                  never_runs=("flood", "put", "get", "accumulate")),
         Contender("smcuda-tuned", PEER, _SMCUDA_TUNED, (GPU_FIRST,),
-                  only_runs=("pingpong", "window", "flood", "self", "halo")),
+                  only_runs=("pingpong", "window", "flood", "self", "halo", "face")),
         Contender("ucx", PEER, tuple(_UCX.split()), (GPU_FIRST,)),
         Contender("sm", PEER, _ob1("self,sm"), on_gpu=False, on_host=True),
         Contender("raw", FLOOR, _ob1("self,sm"), ("--raw",), only_runs=("pingpong:device",)),

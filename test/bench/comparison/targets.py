@@ -32,6 +32,7 @@ FASTER = [
     ("pingpong", "vmm", (128 * M,), 1, 2),
     ("pingpong", "managed", (128 * M,), 2, 2),
     ("free-loop", "device", (80 * M,), 1, 1),
+    ("face", "device", (128 * K,), 50, 50),
 ]
 
 # Benchmark, memory, sizes, the rival's role, and how much longer than the rival gpuipc may take.
@@ -39,6 +40,10 @@ CLOSE = [
     ("pingpong", "device", (128 * M,), FLOOR, 0.05),
     ("pingpong", "host", (8, 4 * K, 64 * K, M, 16 * M), PEER, 0.10),
     *((f"crowd-{ranks}", "host", (8,), PEER, 0.10) for ranks in CROWDS),
+    ("put", "device", (16 * M,), PEER, 0.20),
+    ("put", "host", (8, 64 * K, 16 * M), PEER, 0.10),
+    ("get", "host", (8, 64 * K, 16 * M), PEER, 0.10),
+    ("accumulate", "host", (8, 64 * K), PEER, 0.10),
     ("startup", "host", (0,), PEER, 0.10),
 ]
 
@@ -71,7 +76,8 @@ def _faster(key: Key, case: Case, times: float) -> Verdict:
 
 
 def _close(key: Key, case: Case, role: str, margin: float) -> Verdict:
-    target = f"time within {margin:.0%} of {'raw' if role == FLOOR else 'sm'}"
+    rival = "raw" if role == FLOOR else "sm" if key.memory == "host" else "ucx"
+    target = f"time within {margin:.0%} of {rival}"
     speed = case.speed(JUDGED, role)
     if speed is None:
         return _unjudged(key, case, target)

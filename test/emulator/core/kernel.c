@@ -66,9 +66,42 @@ static enum emu_status copy_many(struct emu_stream *stream, void **parameters)
     return status;
 }
 
+/* gpuipc_copy_pieces(struct { uint64_t table, packed; uint32_t count, lanes, scatters; }). The
+ * table is pinned, and has `count` of struct { uint64_t address; uint32_t offset, size; }. */
+static enum emu_status copy_pieces(struct emu_stream *stream, void **parameters)
+{
+    const struct {
+        uint64_t table, packed;
+        uint32_t count, lanes, scatters;
+    } *job = parameters[0];
+    const struct {
+        uint64_t address;
+        uint32_t offset, size;
+    } *pieces = emu_pointer(job->table);
+    if (!emu_buffer_at(job->table) || !emu_buffer_at(job->packed)) {
+        emu_die("gpuipc_copy_pieces was given host memory that is not pinned");
+    }
+    enum emu_status status = EMU_OK;
+    for (uint32_t i = 0; i < job->count && status == EMU_OK; i++) {
+        if (!kernel_reaches(stream, pieces[i].address)) {
+            emu_die("gpuipc_copy_pieces was given memory that its context cannot reach");
+        }
+        const struct emu_side scattered = {pieces[i].address, pieces[i].size, EMU_ANY_MEMORY};
+        const struct emu_side packed = {job->packed + pieces[i].offset, pieces[i].size,
+                                        EMU_ANY_MEMORY};
+        const struct emu_transfer copy = {.to = job->scatters ? scattered : packed,
+                                          .from = job->scatters ? packed : scattered,
+                                          .width = pieces[i].size,
+                                          .rows = 1};
+        status = emu_transfer(stream, &copy, false);
+    }
+    return status;
+}
+
 static const struct twin twins[] = {
     {"gpuipc_test_spin", 2, spin_accepts, spin, NULL},
     {"gpuipc_copy_many", 0, NULL, NULL, copy_many},
+    {"gpuipc_copy_pieces", 0, NULL, NULL, copy_pieces},
 };
 
 struct function {

@@ -1,0 +1,117 @@
+/* Every other rank accumulates into rank 0's window at once, and no update is lost or seen twice.
+ */
+#include "support.h"
+
+enum {
+    ROUNDS = 20,
+    DOUBLES = 3000
+};
+
+typedef struct {
+    int64_t tickets;
+    uint64_t highest;
+    int64_t mutex;
+    int64_t guarded;
+    int32_t small[2];
+    double sums[DOUBLES];
+} state_t;
+
+#define AT(member) ((MPI_Aint) offsetof(state_t, member))
+
+static void take_mutex_and_count(MPI_Win window)
+{
+    const int64_t nobody = 0;
+    const int64_t me = world_rank;
+    int64_t holder = -1;
+    int64_t count = 0;
+    while (holder != nobody) {
+        MPI_Compare_and_swap(&me, &nobody, &holder, MPI_INT64_T, 0, AT(mutex), window);
+        MPI_Win_flush(0, window);
+    }
+    MPI_Get(&count, 1, MPI_INT64_T, 0, AT(guarded), 1, MPI_INT64_T, window);
+    MPI_Win_flush(0, window);
+    count++;
+    MPI_Put(&count, 1, MPI_INT64_T, 0, AT(guarded), 1, MPI_INT64_T, window);
+    MPI_Win_flush(0, window);
+    MPI_Fetch_and_op(&nobody, &holder, MPI_INT64_T, 0, AT(mutex), MPI_REPLACE, window);
+    MPI_Win_flush(0, window);
+    CHECK_EQUAL(holder, me);
+}
+
+/* Returns the sum of the tickets that this rank drew. Operands and results are of `kind` too. */
+static int64_t update(MPI_Win window, gpu_kind_t kind)
+{
+    static state_t mine;
+    gpu_buffer_t operands = gpu_alloc(kind, sizeof mine);
+    gpu_buffer_t results = gpu_alloc(kind, sizeof mine);
+    int64_t drawn = 0;
+    /* Tickets go in steps of 255, so that sums carry. The maximum is wrong if taken as signed. */
+    mine = (state_t){.tickets = 255, .highest = (uint64_t) world_rank << 62, .small = {1, 1}};
+    for (int i = 0; i < DOUBLES; i++) {
+        mine.sums[i] = i;
+    }
+    gpu_write(operands, &mine);
+    MPI_Win_lock_all(0, window);
+    for (int round = 0; round < ROUNDS; round++) {
+        MPI_Fetch_and_op(operands.data, results.data, MPI_INT64_T, 0, AT(tickets), MPI_SUM, window);
+        MPI_Accumulate(operands.data + AT(highest), 1, MPI_UINT64_T, 0, AT(highest), 1,
+                       MPI_UINT64_T, MPI_MAX, window);
+        MPI_Accumulate(operands.data + AT(small), 1, MPI_INT32_T, 0,
+                       AT(small) + world_rank % 2 * (MPI_Aint) sizeof(int32_t), 1, MPI_INT32_T,
+                       MPI_SUM, window);
+        MPI_Get_accumulate(operands.data + AT(sums), DOUBLES, MPI_DOUBLE, results.data + AT(sums),
+                           DOUBLES, MPI_DOUBLE, 0, AT(sums), DOUBLES, MPI_DOUBLE, MPI_SUM, window);
+        MPI_Win_flush(0, window);
+        gpu_read(&mine, results);
+        drawn += mine.tickets;
+        CHECK(mine.sums[1] >= round && mine.sums[DOUBLES - 1] == mine.sums[1] * (DOUBLES - 1));
+        take_mutex_and_count(window);
+    }
+    MPI_Win_unlock_all(window);
+    gpu_free(operands);
+    gpu_free(results);
+    return drawn;
+}
+
+static void try_kinds(gpu_kind_t kind, gpu_kind_t origin)
+{
+    static state_t state;
+    const uint64_t updates = (uint64_t) ROUNDS * (uint64_t) (world_size - 1);
+    MPI_Win window = MPI_WIN_NULL;
+    gpu_buffer_t exposed = gpu_alloc(kind, sizeof state);
+    test_step("from %s memory into a %s window", gpu_kind_name(origin), gpu_kind_name(kind));
+    memset(&state, 0, sizeof state);
+    gpu_write(exposed, &state);
+    MPI_Win_create(exposed.data, sizeof state, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    counters_mark();
+    int64_t drawn = world_rank != 0 ? update(window, origin) : 0;
+    MPI_Allreduce(MPI_IN_PLACE, &drawn, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
+    CHECK_AT_LEAST(counter_total(window_path(exposed)), 10 * updates);
+    MPI_Win_free(&window);
+
+    CHECK_EQUAL(drawn, 255 * updates * (updates - 1) / 2);
+    if (world_rank == 0) {
+        gpu_read(&state, exposed);
+        CHECK_EQUAL(state.tickets, 255 * updates);
+        CHECK_EQUAL(state.highest, (uint64_t) (world_size - 1) << 62);
+        CHECK_EQUAL(state.guarded, updates);
+        CHECK_EQUAL(state.small[0], ROUNDS * (uint64_t) ((world_size - 1) / 2));
+        CHECK_EQUAL(state.small[1], ROUNDS * (uint64_t) (world_size / 2));
+        for (int i = 0; i < DOUBLES; i++) {
+            CHECK(state.sums[i] == (double) updates * i);
+        }
+    }
+    gpu_free(exposed);
+}
+
+int main(void)
+{
+    test_start();
+    SKIP_WITHOUT_WINDOWS();
+    try_kinds(GPU_DEVICE, GPU_DEVICE);
+    try_kinds(GPU_DEVICE, GPU_HOST);
+    try_kinds(GPU_POOL, GPU_DEVICE);
+    try_kinds(GPU_HOST, GPU_HOST);
+    try_kinds(GPU_HOST, GPU_DEVICE);
+    return test_finish();
+}
