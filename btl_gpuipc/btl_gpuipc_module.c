@@ -38,7 +38,10 @@ mca_btl_gpuipc_module_t mca_btl_gpuipc = {
               .btl_put_limit = SIZE_MAX,
               .btl_get_local_registration_threshold = SIZE_MAX,
               .btl_put_local_registration_threshold = SIZE_MAX,
-              .btl_atomic_flags = MCA_BTL_ATOMIC_SUPPORTS_ADD | MCA_BTL_ATOMIC_SUPPORTS_CSWAP,
+              .btl_atomic_flags = MCA_BTL_ATOMIC_SUPPORTS_ADD | MCA_BTL_ATOMIC_SUPPORTS_AND |
+                                  MCA_BTL_ATOMIC_SUPPORTS_OR | MCA_BTL_ATOMIC_SUPPORTS_XOR |
+                                  MCA_BTL_ATOMIC_SUPPORTS_SWAP | MCA_BTL_ATOMIC_SUPPORTS_32BIT |
+                                  MCA_BTL_ATOMIC_SUPPORTS_CSWAP,
               .btl_rdma_pipeline_send_length = SIZE_MAX,
               .btl_rdma_pipeline_frag_size = SIZE_MAX,
               .btl_min_rdma_pipeline_size = SIZE_MAX,

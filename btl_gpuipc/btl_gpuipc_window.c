@@ -1,14 +1,14 @@
 /*
  * Windows, as osc/rdma drives them. It does so only if gpuipc reaches every rank of the window.
  * They are then on one node, where it keeps its own state in shared memory, and holds a lock on the
- * target around every accumulate. So an atomic operation can be a get and a put.
+ * target around every accumulate. So our atomic operations need no lock of their own.
  */
 #include "btl_gpuipc.h"
 
 #include "opal/mca/btl/base/base.h"
 #include "opal/util/argv.h"
 
-#include "transfer/access.h"
+#include "transfer/atomic.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,14 +19,12 @@ enum {
 };
 
 typedef struct {
-    gpuipc_access_t super;
+    union {
+        gpuipc_access_t super;
+        gpuipc_atomic_t atomic;
+    };
     mca_btl_gpuipc_endpoint_t *endpoint;
     mca_btl_gpuipc_completion_t completion;
-    /* For an atomic operation, whose `compare` counts if it `swaps`. */
-    bool swaps;
-    uint64_t compare;
-    uint64_t operand;
-    uint64_t value;
 } access_t;
 
 static bool copy_host(gpuipc_access_t *access, void *local, uint64_t remote, size_t size)
@@ -83,49 +81,44 @@ int mca_btl_gpuipc_window_access(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t r
     return OPAL_SUCCESS;
 }
 
-/* osc/rdma may swap a word of which it holds only a part, so only bytes that change are written. */
-static void modify(gpuipc_access_t *fetched)
+static int start_atomic(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t remote, const void *region,
+                        int flags, gpuipc_operation_t operation,
+                        const mca_btl_gpuipc_completion_t *completion)
 {
-    access_t *access = (access_t *) fetched;
-    const uint64_t old = access->value;
-    memcpy(access->completion.local, &old, sizeof(old));
-    access->value = !access->swaps           ? old + access->operand
-                    : old == access->compare ? access->operand
-                                             : old;
-    if (access->value == old) {
-        done(fetched);
-        return;
+    if ((flags & ~MCA_BTL_ATOMIC_FLAG_32BIT) != 0) {
+        return OPAL_ERR_NOT_SUPPORTED;
     }
-    const char *before = (const char *) &old;
-    while (fetched->local[fetched->size - 1] == before[fetched->size - 1]) {
-        fetched->size--;
-    }
-    for (; *fetched->local == *before; before++) {
-        fetched->local++;
-        fetched->remote++;
-        fetched->size--;
-    }
-    fetched->writes = true;
-    fetched->done = done;
-    gpuipc_access_start(mca_btl_gpuipc.engine, fetched);
-}
-
-static int start_atomic(access_t *access, bool swaps, uint64_t compare, uint64_t operand)
-{
+    access_t *access = prepare(endpoint, remote, region,
+                               flags != 0 ? sizeof(uint32_t) : sizeof(uint64_t), completion);
     if (access == NULL) {
         return OPAL_ERR_OUT_OF_RESOURCE;
     }
-    access->swaps = swaps;
-    access->compare = compare;
-    access->operand = operand;
-    access->super.local = (char *) &access->value;
-    access->super.writes = false;
-    access->super.done = modify;
-    gpuipc_access_start(mca_btl_gpuipc.engine, &access->super);
+    access->atomic.operation = operation;
+    access->atomic.result = completion->local;
+    access->atomic.done = done;
+    gpuipc_atomic_start(mca_btl_gpuipc.engine, &access->atomic);
     return OPAL_SUCCESS;
 }
 
-/* When we refuse, osc/rdma gets, reduces and puts by itself. */
+static bool kind_of(mca_btl_base_atomic_op_t op, gpuipc_atomic_kind_t *kind)
+{
+    static const mca_btl_base_atomic_op_t ops[] = {[GPUIPC_ATOMIC_ADD] = MCA_BTL_ATOMIC_ADD,
+                                                   [GPUIPC_ATOMIC_AND] = MCA_BTL_ATOMIC_AND,
+                                                   [GPUIPC_ATOMIC_OR] = MCA_BTL_ATOMIC_OR,
+                                                   [GPUIPC_ATOMIC_XOR] = MCA_BTL_ATOMIC_XOR,
+                                                   [GPUIPC_ATOMIC_SWAP] = MCA_BTL_ATOMIC_SWAP};
+    for (*kind = GPUIPC_ATOMIC_ADD; *kind <= GPUIPC_ATOMIC_SWAP; (*kind)++) {
+        if (ops[*kind] == op) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * When we refuse, osc/rdma gets, reduces and puts all elements at once. That is faster on a device,
+ * and right for a minimum or maximum, of which we are not told whether it is signed.
+ */
 int mca_btl_gpuipc_fetch_and_op(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *endpoint,
                                 void *local_address, uint64_t remote_address,
                                 mca_btl_base_registration_handle_t *local_handle,
@@ -138,12 +131,13 @@ int mca_btl_gpuipc_fetch_and_op(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpo
     (void) order;
     const mca_btl_gpuipc_completion_t completion = {local_address, local_handle, callback, context,
                                                     data};
-    if (op != MCA_BTL_ATOMIC_ADD || flags != 0) {
+    gpuipc_operation_t operation = {.operand = operand};
+    gpuipc_region_t region;
+    memcpy(&region, (const void *) remote_handle, sizeof(region));
+    if (region.offer.source != GPUIPC_SOURCE_HOST || !kind_of(op, &operation.kind)) {
         return OPAL_ERR_NOT_SUPPORTED;
     }
-    return start_atomic(
-        prepare(endpoint, remote_address, remote_handle, sizeof(uint64_t), &completion), false, 0,
-        operand);
+    return start_atomic(endpoint, remote_address, &region, flags, operation, &completion);
 }
 
 int mca_btl_gpuipc_compare_and_swap(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *endpoint,
@@ -158,12 +152,8 @@ int mca_btl_gpuipc_compare_and_swap(mca_btl_base_module_t *btl, mca_btl_gpuipc_e
     (void) order;
     const mca_btl_gpuipc_completion_t completion = {local_address, local_handle, callback, context,
                                                     data};
-    if (flags != 0) {
-        return OPAL_ERR_NOT_SUPPORTED;
-    }
-    return start_atomic(
-        prepare(endpoint, remote_address, remote_handle, sizeof(uint64_t), &completion), true,
-        compare, value);
+    const gpuipc_operation_t operation = {GPUIPC_ATOMIC_SWAP_IF_EQUAL, value, compare};
+    return start_atomic(endpoint, remote_address, remote_handle, flags, operation, &completion);
 }
 
 /* osc/rdma takes a transport of its parameter `btls` before it looks at the others. */

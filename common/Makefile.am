@@ -23,8 +23,8 @@ libcommon_la_SOURCES = \
 
 # Datatypes and windows.
 libcommon_la_SOURCES += \
-	transfer/access.c transfer/access.h transfer/blocks.c transfer/blocks.h transfer/region.c \
-	transfer/region.h transfer/served.c transfer/served.h
+	transfer/access.c transfer/access.h transfer/atomic.c transfer/atomic.h transfer/blocks.c \
+	transfer/blocks.h transfer/region.c transfer/region.h transfer/served.c transfer/served.h
 
 # The shape of the machine. hwloc is found at run time.
 AM_CPPFLAGS += $(HWLOC_CPPFLAGS)

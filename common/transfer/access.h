@@ -27,7 +27,7 @@ typedef struct gpuipc_access {
     gpuipc_op_t op;
     gpuipc_gpu_t *gpu;
     gpuipc_import_t *import;
-    /* For a get that the target serves. */
+    /* For a get that the target serves, and for atomic.c. */
     gpuipc_engine_t *engine;
     gpuipc_get_t get;
 } gpuipc_access_t;

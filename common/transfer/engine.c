@@ -1,5 +1,6 @@
 #include "transfer/engine.h"
 
+#include "transfer/atomic.h"
 #include "transfer/blocking.h"
 #include "transfer/get.h"
 #include "transfer/pull.h"
@@ -155,15 +156,26 @@ static void receive(gpuipc_engine_t *engine, gpuipc_record_t *record)
     }
     gpuipc_peer_t *peer = gpuipc_node_find(&engine->node, record->sender);
     void *body = gpuipc_queue_body(engine->inbox, record);
-    if (record->tag == GPUIPC_TAG_PULL) {
+    switch (record->tag) {
+    case GPUIPC_TAG_PULL:
         gpuipc_push_start(engine, peer, body);
-    } else if (record->tag == GPUIPC_TAG_HANDLE) {
+        break;
+    case GPUIPC_TAG_HANDLE:
         gpuipc_get_resume(engine, body);
-    } else if (record->tag == GPUIPC_TAG_PUT) {
+        break;
+    case GPUIPC_TAG_PUT:
         gpuipc_served_put(engine, peer, body, record->size);
-    } else if (record->tag == GPUIPC_TAG_PUT_DONE) {
+        break;
+    case GPUIPC_TAG_PUT_DONE:
         gpuipc_served_put_done(body);
-    } else {
+        break;
+    case GPUIPC_TAG_ATOMIC:
+        gpuipc_atomic_serve(engine, peer, body);
+        break;
+    case GPUIPC_TAG_ATOMIC_DONE:
+        gpuipc_atomic_served(body);
+        break;
+    default:
         gpuipc_delivering = true;
         engine->deliver(peer, (uint8_t) record->tag, body, record->size);
         gpuipc_delivering = false;

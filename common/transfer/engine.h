@@ -18,7 +18,9 @@ enum {
     GPUIPC_TAG_PULL = 256,
     GPUIPC_TAG_HANDLE,
     GPUIPC_TAG_PUT,
-    GPUIPC_TAG_PUT_DONE
+    GPUIPC_TAG_PUT_DONE,
+    GPUIPC_TAG_ATOMIC,
+    GPUIPC_TAG_ATOMIC_DONE
 };
 
 /* `peer` is NULL if it has not been added yet. The body is valid during the call. */
@@ -34,6 +36,8 @@ typedef struct {
     /* Where those answers are written. Its pages are touched by nothing else. */
     gpuipc_record_t *nowhere;
     _Atomic bool warned;
+    /* How many atomic operations we have offered to their targets. */
+    _Atomic uint64_t tickets;
     gpuipc_posts_t posts;
     /* `posts` if the caller notes each receive buffer there before it is written to, or NULL. */
     _Atomic(gpuipc_posts_t *) receive_posts;
@@ -63,7 +67,7 @@ typedef struct {
     gpuipc_fifo_t unsent;
     gpuipc_fifo_t finished;
     gpuipc_fifo_t pushes;
-    /* Records about puts that found an inbox full. */
+    /* Records about windows that found an inbox full. */
     gpuipc_fifo_t letters;
 } gpuipc_engine_t;
 

@@ -43,8 +43,8 @@ static void *allocate(const gpuipc_engine_t *engine, size_t size)
     return memory;
 }
 
-static void post(gpuipc_engine_t *engine, gpuipc_peer_t *peer, uint16_t tag, const void *body,
-                 size_t size)
+void gpuipc_served_post(gpuipc_engine_t *engine, gpuipc_peer_t *peer, uint16_t tag,
+                        const void *body, size_t size)
 {
     if (gpuipc_engine_post(engine, peer, tag, body, size)) {
         return;
@@ -131,7 +131,7 @@ static void ask_to_put(gpuipc_engine_t *engine, gpuipc_access_t *access, bool fr
         body.put.source = (uintptr_t) access->local;
         gpuipc_offer(engine, access->peer, access->local, access->size, &body.offer);
     }
-    post(engine, access->peer, GPUIPC_TAG_PUT, &body, sizeof(body.put) + size);
+    gpuipc_served_post(engine, access->peer, GPUIPC_TAG_PUT, &body, sizeof(body.put) + size);
 }
 
 void gpuipc_served_start(gpuipc_engine_t *engine, gpuipc_access_t *access, bool from_host)
@@ -157,7 +157,8 @@ static void fetched(gpuipc_get_t *get, bool arrived)
 {
     fetch_t *fetch = GPUIPC_CONTAINER(get, fetch_t, get);
     check_arrival(fetch->engine, get, arrived);
-    post(fetch->engine, get->peer, GPUIPC_TAG_PUT_DONE, &fetch->cookie, sizeof(fetch->cookie));
+    gpuipc_served_post(fetch->engine, get->peer, GPUIPC_TAG_PUT_DONE, &fetch->cookie,
+                       sizeof(fetch->cookie));
     free(fetch);
 }
 
@@ -174,7 +175,7 @@ void gpuipc_served_put(gpuipc_engine_t *engine, gpuipc_peer_t *origin, const voi
     if (put.source == 0) {
         gpuipc_blocking_copy(engine, address, rest, size - sizeof(put));
         gpuipc_blocking_finish(engine);
-        post(engine, origin, GPUIPC_TAG_PUT_DONE, &put.cookie, sizeof(put.cookie));
+        gpuipc_served_post(engine, origin, GPUIPC_TAG_PUT_DONE, &put.cookie, sizeof(put.cookie));
         return;
     }
     fetch_t *fetch = allocate(engine, sizeof(*fetch));

@@ -14,6 +14,9 @@ void gpuipc_served_put(gpuipc_engine_t *engine, gpuipc_peer_t *origin, const voi
                        size_t size);
 void gpuipc_served_put_done(const void *body);
 
+/* Not under the lock. Sends a record now, or keeps it until the inbox has room. */
+void gpuipc_served_post(gpuipc_engine_t *engine, gpuipc_peer_t *peer, uint16_t tag,
+                        const void *body, size_t size);
 /* Under the lock. Tries again with the records that found an inbox full. */
 void gpuipc_served_resend(gpuipc_engine_t *engine);
 void gpuipc_served_abandon(gpuipc_engine_t *engine);

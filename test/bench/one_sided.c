@@ -7,6 +7,8 @@ typedef struct {
     MPI_Win window;
     /* The window is the send buffer, and not the receive buffer. */
     bool gets;
+    /* Accumulates since the last fill. */
+    int64_t steps;
 } access_t;
 
 static void create_window(const exchange_t *exchange, gpu_buffer_t send)
@@ -48,16 +50,16 @@ static origin_t copy_origin(const exchange_t *exchange, int part)
     return (origin_t){exchange->job->rank == receiver ? 1 - receiver : -1, part};
 }
 
-/* The maximum, so that any number of steps gives one result. Terms grow with each generation. */
 static void accumulate_step(const exchange_t *exchange)
 {
-    const access_t *access = exchange->scheme->context;
+    access_t *access = exchange->scheme->context;
     const int count = exchange->size / (int) sizeof(int64_t);
 
     if (exchange->job->rank == 0) {
-        MPI_Accumulate(exchange->send.data, count, MPI_INT64_T, 1, 0, count, MPI_INT64_T, MPI_MAX,
+        MPI_Accumulate(exchange->send.data, count, MPI_INT64_T, 1, 0, count, MPI_INT64_T, MPI_SUM,
                        access->window);
     }
+    access->steps++;
     MPI_Win_fence(0, access->window);
 }
 
@@ -66,8 +68,10 @@ static int64_t term(const exchange_t *exchange, size_t index)
     return (int64_t) (exchange->job->generation + index);
 }
 
+/* The window starts with the negative of each term. */
 static void fill_terms(const exchange_t *exchange)
 {
+    access_t *access = exchange->scheme->context;
     gpu_buffer_t host = gpu_alloc(GPU_HOST, exchange->send.size);
     int64_t *values = (int64_t *) (void *) host.data;
 
@@ -77,23 +81,25 @@ static void fill_terms(const exchange_t *exchange)
         }
         gpu_write(sign > 0 ? exchange->send : exchange->receive, values);
     }
+    access->steps = 0;
     gpu_free(host);
 }
 
 static bool verify_terms(const exchange_t *exchange)
 {
-    const int sign = exchange->job->rank == 1 ? 1 : -1;
+    const access_t *access = exchange->scheme->context;
+    const int64_t times = (exchange->job->rank == 1 ? access->steps : 0) - 1;
     gpu_buffer_t host = gpu_alloc(GPU_HOST, exchange->receive.size);
     int64_t *values = (int64_t *) (void *) host.data;
     size_t count = host.size / sizeof *values;
     size_t i = 0;
 
     gpu_read(values, exchange->receive);
-    while (i < count && values[i] == sign * term(exchange, i)) {
+    while (i < count && values[i] == times * term(exchange, i)) {
         i++;
     }
     if (i < count) {
-        fprintf(stderr, "element %zu is not the maximum\n", i);
+        fprintf(stderr, "element %zu is not the sum\n", i);
     }
     gpu_free(host);
     return i == count;

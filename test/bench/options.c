@@ -31,7 +31,7 @@ static const benchmark_t benchmarks[] = {
      .min_ranks = 2, .size_unit = sizeof(double)},
     {"put", "MPI_Put from rank 0 to rank 1, and a fence", "8,64K,16M", bench_put, .min_ranks = 2},
     {"get", "the same with MPI_Get", "8,64K,16M", bench_get, .min_ranks = 2},
-    {"accumulate", "the same with MPI_Accumulate, a maximum of 64-bit integers", "8,64K",
+    {"accumulate", "the same with MPI_Accumulate, a sum of 64-bit integers", "8,64K",
      bench_accumulate, .min_ranks = 2, .size_unit = sizeof(int64_t)},
     {"free-loop", "allocate, broadcast, free: time a turn, and card memory held after 30", "80M",
      bench_free_loop, .min_ranks = 2},

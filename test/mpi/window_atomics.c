@@ -13,6 +13,7 @@ typedef struct {
     int64_t mutex;
     int64_t guarded;
     int32_t small[2];
+    uint32_t bits[3];
     double sums[DOUBLES];
 } state_t;
 
@@ -50,6 +51,8 @@ static int64_t update(MPI_Win window, gpu_kind_t kind)
     for (int i = 0; i < DOUBLES; i++) {
         mine.sums[i] = i;
     }
+    mine.bits[0] = mine.bits[2] = 0x01010101U << world_rank;
+    mine.bits[1] = ~mine.bits[0];
     gpu_write(operands, &mine);
     MPI_Win_lock_all(0, window);
     for (int round = 0; round < ROUNDS; round++) {
@@ -67,26 +70,35 @@ static int64_t update(MPI_Win window, gpu_kind_t kind)
         CHECK(mine.sums[1] >= round && mine.sums[DOUBLES - 1] == mine.sums[1] * (DOUBLES - 1));
         take_mutex_and_count(window);
     }
+    const MPI_Op ops[] = {MPI_BOR, MPI_BAND, MPI_BXOR};
+    for (int i = 0; i < 3; i++) {
+        MPI_Aint at = AT(bits) + i * (MPI_Aint) sizeof(uint32_t);
+        MPI_Accumulate(operands.data + at, 1, MPI_UINT32_T, 0, at, 1, MPI_UINT32_T, ops[i], window);
+    }
     MPI_Win_unlock_all(window);
     gpu_free(operands);
     gpu_free(results);
     return drawn;
 }
 
-static void try_kinds(gpu_kind_t kind, gpu_kind_t origin)
+/* Rank 0 waits inside MPI, or if it `sleeps`, outside. */
+static void try_kinds(gpu_kind_t kind, gpu_kind_t origin, bool sleeps)
 {
     static state_t state;
     const uint64_t updates = (uint64_t) ROUNDS * (uint64_t) (world_size - 1);
     MPI_Win window = MPI_WIN_NULL;
     gpu_buffer_t exposed = gpu_alloc(kind, sizeof state);
     test_step("from %s memory into a %s window", gpu_kind_name(origin), gpu_kind_name(kind));
-    memset(&state, 0, sizeof state);
+    state = (state_t){.bits = {0x83838383, 0x83838383, 0x83838383}};
     gpu_write(exposed, &state);
     MPI_Win_create(exposed.data, sizeof state, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
     counters_mark();
     int64_t drawn = world_rank != 0 ? update(window, origin) : 0;
+    if (sleeps) {
+        outside_barrier();
+    }
     MPI_Allreduce(MPI_IN_PLACE, &drawn, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
-    CHECK_AT_LEAST(counter_total(window_path(exposed)), 10 * updates);
+    CHECK_AT_LEAST(counter_total(window_path(exposed)), 8 * updates);
     MPI_Win_free(&window);
 
     CHECK_EQUAL(drawn, 255 * updates * (updates - 1) / 2);
@@ -94,6 +106,10 @@ static void try_kinds(gpu_kind_t kind, gpu_kind_t origin)
         gpu_read(&state, exposed);
         CHECK_EQUAL(state.tickets, 255 * updates);
         CHECK_EQUAL(state.highest, (uint64_t) (world_size - 1) << 62);
+        const uint32_t ranks = 0x01010101U * ((1U << world_size) - 2);
+        CHECK_EQUAL(state.bits[0], 0x83838383 | ranks);
+        CHECK_EQUAL(state.bits[1], 0x83838383 & ~ranks);
+        CHECK_EQUAL(state.bits[2], 0x83838383 ^ ranks);
         CHECK_EQUAL(state.guarded, updates);
         CHECK_EQUAL(state.small[0], ROUNDS * (uint64_t) ((world_size - 1) / 2));
         CHECK_EQUAL(state.small[1], ROUNDS * (uint64_t) (world_size / 2));
@@ -108,10 +124,12 @@ int main(void)
 {
     test_start();
     SKIP_WITHOUT_WINDOWS();
-    try_kinds(GPU_DEVICE, GPU_DEVICE);
-    try_kinds(GPU_DEVICE, GPU_HOST);
-    try_kinds(GPU_POOL, GPU_DEVICE);
-    try_kinds(GPU_HOST, GPU_HOST);
-    try_kinds(GPU_HOST, GPU_DEVICE);
+    outside_open();
+    try_kinds(GPU_DEVICE, GPU_DEVICE, gpu_rocm_major() < 7);
+    try_kinds(GPU_DEVICE, GPU_HOST, false);
+    try_kinds(GPU_POOL, GPU_DEVICE, false);
+    try_kinds(GPU_HOST, GPU_HOST, false);
+    try_kinds(GPU_HOST, GPU_HOST, true);
+    try_kinds(GPU_HOST, GPU_DEVICE, false);
     return test_finish();
 }

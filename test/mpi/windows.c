@@ -117,6 +117,26 @@ static void use_window(MPI_Win window, gpu_buffer_t exposed, gpu_kind_t origin)
     gpu_free(local);
 }
 
+/* A cudaMemset that has returned comes before a peer's get, and before its put. */
+static void follow_memsets(MPI_Win window, gpu_buffer_t exposed)
+{
+    gpu_buffer_t local = gpu_alloc(GPU_HOST, WINDOW_SIZE);
+    test_step("after a memset of a %s window", gpu_kind_name(exposed.kind));
+    gpu_set_unsynchronized(exposed, 7);
+    MPI_Win_fence(0, window);
+    MPI_Get(local.data, WINDOW_SIZE, MPI_BYTE, next_rank(), 0, WINDOW_SIZE, MPI_BYTE, window);
+    MPI_Win_fence(0, window);
+    CHECK(local.data[0] == 7 && memcmp(local.data, local.data + 1, WINDOW_SIZE - 1) == 0);
+
+    gpu_fill(local, 1);
+    gpu_set_unsynchronized(exposed, 9);
+    MPI_Win_fence(0, window);
+    MPI_Put(local.data, WINDOW_SIZE, MPI_BYTE, next_rank(), 0, WINDOW_SIZE, MPI_BYTE, window);
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+    CHECK_DATA(exposed, 1);
+    gpu_free(local);
+}
+
 static void try_kind(gpu_kind_t kind)
 {
     static const gpu_kind_t origins[] = {GPU_DEVICE, GPU_HOST, GPU_POOL, GPU_MANAGED};
@@ -128,6 +148,10 @@ static void try_kind(gpu_kind_t kind)
         use_window(window, exposed, origins[i]);
     }
     check_window_path(all_served ? "window_served" : window_path(exposed), 10 * COUNT_OF(origins));
+    /* HIP cannot make a memset synchronous, and the owner of a mapped window is not asked. */
+    if (!gpu_is_hip() || strcmp(window_path(exposed), "window_direct") != 0) {
+        follow_memsets(window, exposed);
+    }
     MPI_Win_free(&window);
     gpu_free(exposed);
 }

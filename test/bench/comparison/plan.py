@@ -89,7 +89,8 @@ CONTENDERS = {
                   never_runs=("flood", "put", "get", "accumulate")),
         Contender("smcuda-tuned", PEER, _SMCUDA_TUNED, (GPU_FIRST,),
                   only_runs=("pingpong", "window", "flood", "self", "halo", "face")),
-        Contender("ucx", PEER, tuple(_UCX.split()), (GPU_FIRST,)),
+        # It reduces device memory with the processor, and crashes.
+        Contender("ucx", PEER, tuple(_UCX.split()), (GPU_FIRST,), never_runs=("accumulate",)),
         Contender("sm", PEER, _ob1("self,sm"), on_gpu=False, on_host=True),
         Contender("raw", FLOOR, _ob1("self,sm"), ("--raw",), only_runs=("pingpong:device",)),
     ]
