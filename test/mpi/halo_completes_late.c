@@ -23,7 +23,8 @@ static void *make_progress(void *unused)
     return unused;
 }
 
-static void pass(gpu_buffer_t buffer, int sent, int received)
+/* A running kernel holds up a rank's first batch, which has to load gpuipc's. */
+static void pass(gpu_buffer_t buffer, int sent, int received, gpu_spin_t *spin)
 {
     static uint64_t values[2 * MOST];
     MPI_Datatype spread = MPI_DATATYPE_NULL;
@@ -38,12 +39,17 @@ static void pass(gpu_buffer_t buffer, int sent, int received)
     gpu_write(buffer, values);
     if (world_rank == 0) {
         MPI_Barrier(MPI_COMM_WORLD);
+        sleep_seconds(spin != NULL ? 0.05 : 0);
         MPI_Send(buffer.data, 1, spread, 1, 0, MPI_COMM_WORLD);
     } else {
         int done = 0;
         int status = MPI_SUCCESS;
         MPI_Irecv(buffer.data, 1, spread, 0, 0, MPI_COMM_WORLD, &request);
+        if (spin != NULL) {
+            gpu_spin_start(spin, 0.5);
+        }
         MPI_Barrier(MPI_COMM_WORLD);
+        sleep_seconds(spin != NULL ? 0.1 : 0);
         while (!done) {
             status = MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         }
@@ -52,6 +58,9 @@ static void pass(gpu_buffer_t buffer, int sent, int received)
         for (uint64_t i = 0; i < COUNT_OF(values); i++) {
             CHECK_EQUAL(values[i], i % 2 == 0 && i / 2 < (uint64_t) received ? turn << 32 | i : 0);
         }
+    }
+    if (spin != NULL && world_rank == 1) {
+        gpu_spin_stop(spin);
     }
     MPI_Type_free(&spread);
 }
@@ -62,13 +71,17 @@ int main(void)
     test_start_threaded();
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     gpu_buffer_t buffer = gpu_alloc(GPU_DEVICE, 2 * sizeof(uint64_t) * MOST);
+    gpu_spin_t *spin = gpu_spin_create();
     CHECK(pthread_create(&thread, NULL, make_progress, NULL) == 0);
+    pass(buffer, 200, 150, spin);
+    pass(buffer, 3000, 2000, spin);
+    pass(buffer, 3000, 3000, spin);
     for (int round = 0; round < ROUNDS; round++) {
-        pass(buffer, 200, 200);
-        pass(buffer, 200, 150);
-        pass(buffer, MOST, MOST);
-        pass(buffer, MOST, 4300);
+        pass(buffer, 200, 200, NULL);
+        pass(buffer, MOST, MOST, NULL);
+        pass(buffer, MOST, 4300, NULL);
     }
+    gpu_spin_destroy(spin);
     atomic_store(&finished, true);
     pthread_join(thread, NULL);
     return test_finish();
