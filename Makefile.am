@@ -2,11 +2,11 @@ ACLOCAL_AMFLAGS = -I config
 
 SUBDIRS = common
 if HAVE_OMPI
-SUBDIRS += btl_gpuipc tools
+SUBDIRS += btl_gpuipc tools packaging
 endif
 SUBDIRS += test
 
 EXTRA_DIST = LICENSE README.md docs \
-	autogen.sh contrib/build-kernels contrib/quickstart contrib/quickstart.d
+	autogen.sh contrib/build-kernels contrib/ompi-headers contrib/quickstart contrib/quickstart.d
 
 AM_DISTCHECK_CONFIGURE_FLAGS = $(DEPENDENCY_OPTIONS)

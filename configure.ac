@@ -27,6 +27,7 @@ GPUIPC_HWLOC_FLAGS
 GPUIPC_ROCM
 GPUIPC_CUDA
 GPUIPC_SANITIZER
+GPUIPC_INSTALL
 
 # Autoconf's own definitions would clash with those of opal_config.h, so none is passed on.
 : >confdefs.h
@@ -38,6 +39,7 @@ AC_CONFIG_FILES([
     Makefile
     btl_gpuipc/Makefile
     common/Makefile
+    packaging/Makefile
     test/Makefile
     test/bench/Makefile
     test/build/Makefile

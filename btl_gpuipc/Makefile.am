@@ -1,4 +1,4 @@
-component_LTLIBRARIES = mca_btl_gpuipc.la
+noinst_LTLIBRARIES = mca_btl_gpuipc.la
 
 AM_CPPFLAGS = -iquote $(srcdir) -iquote $(top_srcdir)/common $(OMPI_CPPFLAGS)
 AM_CFLAGS = $(WARN_CFLAGS) -pthread -fvisibility=hidden
@@ -10,5 +10,15 @@ mca_btl_gpuipc_la_SOURCES = \
 	series/series.h series/v4_1.c series/v5_0.c
 mca_btl_gpuipc_la_LIBADD = ../common/libcommon.la
 # Open MPI's symbols come from the process that loads the plugin. nodelete: hooks point into it.
-mca_btl_gpuipc_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete \
+mca_btl_gpuipc_la_LDFLAGS = -module -avoid-version -rpath /nowhere -Wl,-z,nodelete \
 	-export-symbols-regex '^mca_btl_gpuipc_component$$'
+
+# libtool would install its .la file too, which names build directories. It makes a shared object
+# of what it does not install only when given some -rpath, which is not recorded in the object.
+install-exec-local: mca_btl_gpuipc.la
+	$(MKDIR_P) "$(DESTDIR)$(componentdir)"
+	$(INSTALL_PROGRAM) .libs/mca_btl_gpuipc.so "$(DESTDIR)$(componentdir)"
+	rm -f "$(DESTDIR)$(componentdir)/mca_btl_gpuipc.la"
+
+uninstall-local:
+	rm -f "$(DESTDIR)$(componentdir)/mca_btl_gpuipc.so"

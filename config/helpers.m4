@@ -76,6 +76,7 @@ AC_DEFUN([GPUIPC_OMPI_DEPENDENCY], [
     AS_IF([test -n "$with_$1"], [gpuipc_dirs="$with_$1/include $with_$1"], [
         ompi_dependency_incdirs="$ompi_dependency_incdirs $ompi_bundled"
         gpuipc_dirs="$ompi_bundled ${$1_library:+${$1_library%/*}/../include} $ompi_incdirs"
+        gpuipc_dirs="$gpuipc_dirs ${ompi_made_headers:+$ompi_made_headers/bundled/include}"
         gpuipc_dirs="$gpuipc_dirs `pkg-config --variable=includedir $1 2>/dev/null` /usr/include"
     ])
     GPUIPC_FIND_HEADER([$1_incdir], [$2], [$gpuipc_dirs])

@@ -1,6 +1,7 @@
 dnl Open MPI's internal headers. They are the installed ones, completed from the source tree of
 dnl the same release; or, where none are installed, those of a configured source tree of the same
-dnl series. Substitutes OMPI_CPPFLAGS, OMPI_HEADERS (where opal_config.h is) and OMPI_SOURCE.
+dnl series. Those that contrib/ompi-headers made come before any that are installed.
+dnl Substitutes OMPI_CPPFLAGS, OMPI_HEADERS (where opal_config.h is) and OMPI_SOURCE.
 
 AC_DEFUN([GPUIPC_OMPI_HEADERS], [
     AC_ARG_WITH([ompi-source], [AS_HELP_STRING([--with-ompi-source=DIR],
@@ -12,14 +13,17 @@ AC_DEFUN([GPUIPC_OMPI_HEADERS], [
     GPUIPC_OMPI_INFO([ompi_pkgincludedir], [path:pkgincludedir])
     GPUIPC_FIND_HEADER([ompi_installed_headers], [opal_config.h],
         [$ompi_incdirs $ompi_pkgincludedir])
+    ompi_made_headers=
+    AS_IF([test -n "$OMPI_SOURCE" && test -d "$OMPI_SOURCE/bundled"],
+        [ompi_made_headers=$OMPI_SOURCE ompi_installed_headers=])
     GPUIPC_FIND_HEADER([OMPI_HEADERS], [opal_config.h],
         [$ompi_installed_headers ${OMPI_SOURCE:+$OMPI_SOURCE/opal/include}])
     AC_MSG_RESULT([${OMPI_HEADERS:-no}])
     AS_IF([test -z "$OMPI_HEADERS"],
         [GPUIPC_FAIL([the Open MPI in $ompi_prefix has no internal headers (opal_config.h).],
-[Give the source tree that it was built in with --with-ompi-source=DIR, or one of the same
-series after running its configure with the same options. Or rebuild Open MPI with
---with-devel-headers.])])
+["contrib/quickstart install" makes them, and builds and installs gpuipc. Or give
+--with-ompi-source=DIR the tree that Open MPI was built in, or what contrib/ompi-headers
+makes. Or rebuild Open MPI with --with-devel-headers.])])
     AS_IF([test -n "$OMPI_SOURCE"], [GPUIPC_OMPI_SOURCE_VERSION])
     GPUIPC_OMPI_THREAD_HEADERS
     GPUIPC_OMPI_LAYOUT
@@ -27,7 +31,7 @@ series after running its configure with the same options. Or rebuild Open MPI wi
 
 dnl Use after the checks of the libraries whose headers Open MPI's include.
 AC_DEFUN([GPUIPC_OMPI_CPPFLAGS], [
-    for gpuipc_dir in $OMPI_HEADERS $ompi_incdirs $ompi_dependency_incdirs \
+    for gpuipc_dir in $OMPI_HEADERS $ompi_made_headers $ompi_incdirs $ompi_dependency_incdirs \
         ${OMPI_SOURCE:+$OMPI_SOURCE $OMPI_SOURCE/opal/include $OMPI_SOURCE/ompi/include}; do
         GPUIPC_ADD_INCLUDE([OMPI_CPPFLAGS], [$gpuipc_dir])
     done

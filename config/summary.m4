@@ -10,7 +10,7 @@ AC_DEFUN([GPUIPC_SUMMARY], [
         GPUIPC_SUMMARY_LINE([CUDA headers], [${cuda_version:-none}${CUDA_INCDIR:+ in $CUDA_INCDIR}])
         GPUIPC_SUMMARY_LINE([CUDA runtime], [${CUDART_LIBDIR:-none: tests that need it will skip}])
         GPUIPC_SUMMARY_LINE([HIP headers], [${rocm_version:-none}${ROCM_INCDIR:+ in $ROCM_INCDIR}])
-        GPUIPC_SUMMARY_LINE([Compiler], [$CC $WARN_CFLAGS $CFLAGS])
+        GPUIPC_SUMMARY_LINE([Compiler], [$CC ${WARN_CFLAGS%" \$(PATH_MAPS)"} $CFLAGS])
     ])
     AS_IF([test "$ompi_cuda$ompi_rocm" = nono], [AC_MSG_WARN([this Open MPI is not CUDA-aware or ROCm-aware, so gpuipc will carry host buffers only.
 Build Open MPI with --with-cuda or --with-rocm, or let "contrib/quickstart demo" do so.])])
@@ -24,17 +24,18 @@ AC_DEFUN([GPUIPC_SUMMARY_OMPI], [
     GPUIPC_SUMMARY_LINE([PMIx headers], [$pmix_incdir])
     GPUIPC_SUMMARY_LINE([libevent headers], [$libevent_incdir])
     dnl Directories refer to each other up to three deep: componentdir, libdir, exec_prefix, prefix.
-    summary_plugin=$componentdir summary_tools=$bindir
+    summary_plugin=$componentdir summary_tools=$bindir summary_data=$datadir
     for summary_level in 1 2 3; do
         eval "summary_plugin=\"$summary_plugin\" summary_tools=\"$summary_tools\""
+        eval "summary_data=\"$summary_data\""
     done
     GPUIPC_SUMMARY_LINE([Tools go to], [$summary_tools])
     GPUIPC_SUMMARY_LINE([Plugin goes to], [$summary_plugin])
     AS_CASE([$summary_plugin], ["$ompi_componentdir"|"$HOME/.openmpi/components"], [],
-        [GPUIPC_SUMMARY_LINE([To use it there],
-            [export OMPI_MCA_mca_base_component_path=$summary_plugin:$ompi_componentdir])
-         dnl Otherwise mpirun hands PMIx the same path, and PMIx warns of every file there.
-         GPUIPC_SUMMARY_LINE([and], [export PMIX_MCA_mca_base_component_path=])])
+        [dnl mpirun would hand the parameter's short name to PMIx too, which warns of every file there.
+         GPUIPC_SUMMARY_LINE([To use it there],
+            [export OMPI_MCA_opal_mca_base_component_path=$summary_plugin:SYSTEM_DEFAULT])
+         GPUIPC_SUMMARY_LINE([or], [module use $summary_data/modulefiles; module load gpuipc])])
 ])
 
 AC_DEFUN([GPUIPC_SUMMARY_LINE], [printf '  %-18s %s\n' "$1:" "$2"])

@@ -101,6 +101,9 @@ need() {
 }
 
 install_packages() {
+    [[ -z ${without_root:-} ]] ||
+        die "something is missing that Debian has in: $*" \
+            "Install it with your system's packages or with conda, and run again."
     have apt-get ||
         die "this is not Debian or Ubuntu, so nothing can be installed for you." \
             "Install your system's counterparts of these packages, and run again: $*"

@@ -11,6 +11,12 @@ declare -A cuda_wheel_sha256=(
 
 # Sets cuda_home, which holds include/cuda.h, and cuda_stub_dir, which holds libcuda.so.
 prepare_cuda() {
+    find_cuda_headers
+    cuda_stub_dir=$cache/cuda-stub-$(cuda_header_version "$cuda_home")
+    once "$cuda_stub_dir" build_cuda_stub
+}
+
+find_cuda_headers() {
     case ${GPUIPC_CUDA:-} in
     "") find_cuda_toolkit || use_cuda_wheel ;;
     wheel) use_cuda_wheel ;;
@@ -22,8 +28,6 @@ prepare_cuda() {
         ;;
     esac
     say "CUDA headers: $cuda_home/include"
-    cuda_stub_dir=$cache/cuda-stub-$(cuda_header_version "$cuda_home")
-    once "$cuda_stub_dir" build_cuda_stub
 }
 
 cuda_header_version() {

@@ -25,6 +25,9 @@ generate_configure() {
         die "$checkout is configured in place, which rules out building it anywhere else." \
             "Run 'make distclean' there, and try again."
     ln -sfn "$checkout" "$work/source"
+    # A release tarball has its configure.
+    [[ -e $checkout/.git || ! -x $checkout/configure ]] || return 0
+    need autoconf:autoconf automake:automake libtool:libtoolize
     local stamp=$work/autogen.done
     if [[ ! -e $stamp || ! -x $checkout/configure ||
         -n $(find "$checkout" -newer "$stamp" \( -name '*.a[cm]' -o -name '*.m4' \) -print -quit) ]]; then

@@ -16,6 +16,7 @@ goes_to() {
 
 goes_to "$(ompi_path pkglibdir)"
 goes_to /opt/gpuipc/lib/openmpi --prefix=/opt/gpuipc
-output_has "OMPI_MCA_mca_base_component_path=/opt/gpuipc/lib/openmpi:"
+output_has "OMPI_MCA_opal_mca_base_component_path=/opt/gpuipc/lib/openmpi:" \
+    "module use /opt/gpuipc/share/modulefiles;"
 goes_to /opt/gpuipc/lib64/openmpi --prefix=/opt/gpuipc --libdir=/opt/gpuipc/lib64
 goes_to /opt/components --prefix=/opt/gpuipc --with-component-dir=/opt/components

@@ -1,0 +1,170 @@
+# shellcheck shell=bash
+# "contrib/quickstart install": gpuipc for an Open MPI that is there already. Nothing is installed
+# until the plugin has carried a transfer from where it was built.
+
+: "${checkout:?}" "${cache:?}" "${work:?}" "${jobs:?}"
+
+command_install() {
+    local wanted_ompi='' destination=''
+    while (($# > 0)); do
+        case $1 in
+        --with-ompi=?*) wanted_ompi=${1#*=} ;;
+        --with-ompi | --with-ompi=)
+            [[ $1 != *= && -n ${2:-} ]] || die "--with-ompi needs a directory."
+            wanted_ompi=$2
+            shift
+            ;;
+        --user) destination=user ;;
+        *) die "'$1' is not an option of install; see --help." ;;
+        esac
+        shift
+    done
+    # shellcheck disable=SC2034 # for install_packages
+    local without_root=yes
+    examine_openmpi "$wanted_ompi"
+    say "Open MPI ${target_version:?}: ${target_prefix:?}"
+    check_target
+    choose_destination
+    open_cache
+    leave_environment
+    need gcc:"${CC:-cc}" make:make
+    local options=(--with-ompi="$target_prefix" --disable-tests "${destination_options[@]}")
+    add_vendor_options
+    add_header_options
+    locked "$work/autogen" generate_configure
+
+    local tree
+    tree=$work/for-$(short_sum "$target_prefix $target_version $(target_value config:timestamp)")
+    locked "$tree" build_and_install
+}
+
+short_sum() {
+    sha256sum <<<"$1" | cut -c1-8
+}
+
+# Sets target_cuda and target_rocm to 0 or 1.
+check_target() {
+    local macros program
+    macros=$(gpu_macros)
+    target_cuda=0 target_rocm=0
+    [[ $macros != *OPAL_CUDA_SUPPORT=1* ]] || target_cuda=1
+    [[ $macros != *OPAL_ROCM_SUPPORT=1* ]] || target_rocm=1
+    ((target_cuda || target_rocm)) ||
+        die "the Open MPI in $target_prefix was built without CUDA and without ROCm." \
+            "gpuipc could carry no device buffers there. conda-forge's openmpi has CUDA support," \
+            "and 'contrib/quickstart demo' builds an Open MPI that has."
+    is_plain_path "$target_prefix" ||
+        die "gpuipc cannot be built against an Open MPI in '$target_prefix'." \
+            "Its path must have no spaces or special characters."
+    for program in mpicc mpiexec; do
+        [[ -x $target_prefix/bin/$program ]] ||
+            die "there is no $program in $target_prefix/bin." \
+                "Install the package of this Open MPI that has it."
+    done
+}
+
+# Sets destination_options, plugin_directory and tool_directory.
+choose_destination() {
+    plugin_directory=$(target_value path:pkglibdir) tool_directory=$target_prefix/bin
+    destination_options=()
+    if [[ -z $destination && -w $plugin_directory && -w $tool_directory && -w $target_prefix/share ]]; then
+        return
+    fi
+    [[ -n $destination ]] || say "$target_prefix is not yours to write to, so gpuipc goes into $HOME"
+    [[ -w $HOME ]] || die "cannot write to $HOME."
+    plugin_directory=$HOME/.openmpi/components tool_directory=$HOME/.local/bin
+    destination_options=(--prefix="$HOME/.local" --with-component-dir="$plugin_directory")
+
+    # All of a user's Open MPIs read that directory, which has room for one gpuipc.
+    local present
+    present=$("$tool_directory/gpuipc-info" --version 2>/dev/null) || return 0
+    [[ ! -e $plugin_directory/mca_btl_gpuipc.so || $present == *"Open MPI ${target_version%.*}."* ]] ||
+        die "$plugin_directory/mca_btl_gpuipc.so is for Open MPI ${present##* }." \
+            "Remove it first, or give each Open MPI a gpuipc with a module: see docs/install.md."
+}
+
+add_vendor_options() {
+    if ((target_cuda)); then
+        find_cuda_headers
+        options+=(--with-cuda="${cuda_home:?}")
+    else
+        options+=(--without-cuda)
+    fi
+    rocm_home=''
+    ((!target_rocm)) || prepare_hip
+    ((target_cuda)) || [[ -n $rocm_home ]] ||
+        die "this Open MPI is for ROCm, whose headers were not found." "Name a ROCm in GPUIPC_ROCM."
+    options+=(--with-rocm="${rocm_home:-no}")
+}
+
+# The installed headers serve if they are whole, or if the source of their release completes them.
+add_header_options() {
+    local installed headers
+    installed=$(target_value path:pkgincludedir)
+    if [[ -f $installed/opal_config.h &&
+        ($target_version == 4.* || -d $installed/opal/mca/threads/pthreads) ]]; then
+        return
+    fi
+    choose_openmpi "${target_version%.*}"
+    need xz-utils:xz bzip2:bzip2
+    once "${ompi_source:?}" unpack_openmpi
+    if [[ -f $installed/opal_config.h && $target_version == "${ompi_version:?}" ]]; then
+        options+=(--with-ompi-source="$ompi_source")
+        return
+    fi
+    need g++:"${CXX:-c++}" perl:perl
+    choose_header_options
+    headers=$cache/openmpi-$ompi_version-headers-$(short_sum \
+        "${header_options[*]:?} $(gpu_macros) $(<"$checkout/contrib/quickstart.d/headers.sh")")
+    once "$headers" make_headers "$ompi_source" "$headers"
+    options+=(--with-ompi-source="$headers")
+}
+
+build_and_install() {
+    local memory=device driver_path='' where="on the GPU"
+    build_tree "$tree" "${options[@]}"
+    if ((target_cuda)) && have_gpu || { ((target_rocm)) && [[ -e /dev/kfd ]]; }; then
+        :
+    elif ((target_cuda)); then
+        say "no GPU answers on this machine, so the plugin is tried on an emulated one"
+        logged "$tree-emulator.log" make -C "$tree/test/emulator" -j "$jobs" lib/libcuda.so.1
+        driver_path=$tree/test/emulator/lib where="on the emulator"
+    else
+        memory=host where="of host memory only, for want of a GPU"
+    fi
+
+    OMPI_MCA_opal_mca_base_component_path=$tree/btl_gpuipc/.libs:SYSTEM_DEFAULT \
+        try_transfer "$tree/test/bench/installed/gpuipc-bench" ||
+        die "gpuipc does not work in this Open MPI, and was not installed." \
+            "The output above is also in $tree-trial.log."
+    logged "$tree-install.log" make -C "$tree" install
+    try_transfer "$tool_directory/gpuipc-bench" ||
+        die "gpuipc works and is in $plugin_directory, but Open MPI does not use it from there." \
+            "Run $tool_directory/gpuipc-info to see why."
+
+    say "installed $plugin_directory/mca_btl_gpuipc.so, and the tools in $tool_directory"
+    say "it carried a verified transfer $where"
+    say "use it with: mpiexec $(job_options) PROGRAM"
+    say "remove it with: make -C $tree uninstall"
+}
+
+job_options() {
+    echo -n "--mca pml ob1"
+    ((!target_cuda)) || echo -n " --mca opal_cuda_support 1"
+}
+
+# try_transfer BENCHMARK: Open MPI must choose gpuipc by itself, whose summary shows what it carried.
+try_transfer() {
+    local log=$tree-trial.log path='(direct|staged)' libraries selection
+    [[ $memory == device ]] || path=host
+    libraries=${driver_path:+$driver_path:}$(target_value path:libdir)
+    read -ra selection <<<"$(job_options)"
+    LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
+        OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
+        timeout 300 "$target_prefix/bin/mpiexec" -n 2 --host localhost:2 --bind-to none \
+        "${selection[@]}" --mca mpi_yield_when_idle 1 --mca btl_gpuipc_summary 1 \
+        "$1" --seconds 0.01 "pingpong:$memory:16M" >"$log" 2>&1 </dev/null &&
+        grep -qE "^  messages: .*$path [0-9]" "$log" && return
+    tail -n 40 "$log" >&2
+    return 1
+}

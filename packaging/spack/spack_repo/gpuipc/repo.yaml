@@ -1,0 +1,3 @@
+repo:
+  namespace: gpuipc
+  api: v2.0
