@@ -53,6 +53,8 @@ static void pass(gpu_buffer_t buffer, int sent, int received, gpu_spin_t *spin)
         while (!done) {
             status = MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         }
+        /* A read may be held up just as a late batch is, so the counter has to tell. */
+        counters_mark();
         gpu_read(values, buffer);
         CHECK_EQUAL(status, sent > received ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
         for (uint64_t i = 0; i < COUNT_OF(values); i++) {
@@ -61,6 +63,8 @@ static void pass(gpu_buffer_t buffer, int sent, int received, gpu_spin_t *spin)
     }
     if (spin != NULL && world_rank == 1) {
         gpu_spin_stop(spin);
+        sleep_seconds(0.05);
+        CHECK_EQUAL(counter_delta("kernel_blocks"), 0);
     }
     MPI_Type_free(&spread);
 }
@@ -73,6 +77,7 @@ int main(void)
     gpu_buffer_t buffer = gpu_alloc(GPU_DEVICE, 2 * sizeof(uint64_t) * MOST);
     gpu_spin_t *spin = gpu_spin_create();
     CHECK(pthread_create(&thread, NULL, make_progress, NULL) == 0);
+    pass(buffer, 2, 2, NULL);
     pass(buffer, 200, 150, spin);
     pass(buffer, 3000, 2000, spin);
     pass(buffer, 3000, 3000, spin);
