@@ -98,7 +98,7 @@ static const switch_t switches[] = {
     {"use_ipc", true, OPAL_INFO_LVL_4, &SETTINGS.use_ipc,
      "Map device memory between ranks; if off, device messages go through the host"},
     {"wrap_accelerator", true, OPAL_INFO_LVL_5, &mca_btl_gpuipc.wrap_accelerator,
-     "Replace Open MPI's blocking device copies, which are slower and do not survive a reset"},
+     "Replace Open MPI's device copies, which go block by block and do not survive a reset"},
     {"close_early", true, OPAL_INFO_LVL_6, &SETTINGS.close_early,
      "Let a free also unmap the last buffer of a peer that keeps freeing buffers after one use"},
     {"batch_between_devices", false, OPAL_INFO_LVL_6, &SETTINGS.batch_between_devices,
