@@ -398,6 +398,13 @@ gpuipc_import_result_t gpuipc_imports_get(gpuipc_imports_t *imports, const gpuip
     return result;
 }
 
+gpuipc_import_t *gpuipc_imports_find(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted)
+{
+    gpuipc_import_t *import = use_existing(imports, wanted);
+    gpuipc_count(imports->env->counters, GPUIPC_COUNT_CACHE_HITS, import != NULL);
+    return import;
+}
+
 bool gpuipc_imports_make_room(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted)
 {
     pthread_mutex_lock(&imports->driver_lock);

@@ -95,6 +95,8 @@ void gpuipc_imports_destroy(gpuipc_imports_t *imports);
  */
 gpuipc_import_result_t gpuipc_imports_get(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted,
                                           gpuipc_import_t **import);
+/* As a get, but only if the mapping is there: it needs no handle. NULL if not. */
+gpuipc_import_t *gpuipc_imports_find(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted);
 /* Makes room as a get would, for an allocation that has no handle yet. */
 bool gpuipc_imports_make_room(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted);
 

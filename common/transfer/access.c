@@ -48,23 +48,45 @@ static gpuipc_gpu_t *gpu_for_host(const gpuipc_engine_t *engine, const gpuipc_uu
     return chosen;
 }
 
+typedef enum {
+    STARTED,
+    NEEDS_HANDLE,
+    NOT_DIRECT
+} outcome_t;
+
 /* Under the lock. */
-static bool map_and_copy(gpuipc_engine_t *engine, gpuipc_access_t *access,
-                         const gpuipc_buffer_t *buffer)
+static outcome_t map(gpuipc_engine_t *engine, gpuipc_access_t *access)
+{
+    gpuipc_cache_t *cache = &engine->cache;
+    const gpuipc_offer_t *offer = &access->region.offer;
+    gpuipc_link_t *link = access->peer->link;
+    gpuipc_pair_t *pair = gpuipc_link_pair(engine->env, link, access->gpu, &offer->device.uuid);
+    gpuipc_import_result_t result = GPUIPC_IMPORT_NO_ROOM;
+    if (!offer->on_request) {
+        result = gpuipc_link_import(cache, link, pair, &offer->export, false, &access->import);
+    } else if ((access->import = gpuipc_link_find(cache, link, pair, &offer->export)) != NULL) {
+        result = GPUIPC_IMPORT_MAPPED;
+    } else if (!gpuipc_pair_is_refused(pair) &&
+               gpuipc_link_make_room(cache, link, pair, &offer->export)) {
+        return NEEDS_HANDLE;
+    }
+    /* A refusal is counted by the get that serves the access. */
+    if (result != GPUIPC_IMPORT_MAPPED && !gpuipc_pair_is_refused(pair)) {
+        count(engine, result == GPUIPC_IMPORT_NO_ROOM ? GPUIPC_COUNT_FALLBACK_CACHE_FULL
+                                                      : GPUIPC_COUNT_FALLBACK_OPEN_FAILED);
+    }
+    return result == GPUIPC_IMPORT_MAPPED ? STARTED : NOT_DIRECT;
+}
+
+/* Under the lock. */
+static outcome_t map_and_copy(gpuipc_engine_t *engine, gpuipc_access_t *access,
+                              const gpuipc_buffer_t *buffer)
 {
     const gpuipc_env_t *env = engine->env;
     const gpuipc_offer_t *offer = &access->region.offer;
-    gpuipc_link_t *link = access->peer->link;
-    gpuipc_pair_t *pair = gpuipc_link_pair(env, link, access->gpu, &offer->device.uuid);
-    gpuipc_import_result_t result =
-        gpuipc_link_import(&engine->cache, link, pair, &offer->export, false, &access->import);
-    if (result != GPUIPC_IMPORT_MAPPED) {
-        /* A refusal is counted by the get that serves the access. */
-        if (!gpuipc_pair_is_refused(pair)) {
-            count(engine, result == GPUIPC_IMPORT_NO_ROOM ? GPUIPC_COUNT_FALLBACK_CACHE_FULL
-                                                          : GPUIPC_COUNT_FALLBACK_OPEN_FAILED);
-        }
-        return false;
+    outcome_t outcome = map(engine, access);
+    if (outcome != STARTED) {
+        return outcome;
     }
     char *mapped = access->import->base + (access->remote - offer->export.base);
     const gpuipc_copy_t copy = {
@@ -75,21 +97,21 @@ static bool map_and_copy(gpuipc_engine_t *engine, gpuipc_access_t *access,
     if (gpuipc_gpu_submit(env, access->gpu, GPUIPC_LANE_WINDOW, &access->op, &copy) != GPUIPC_OK) {
         count(engine, GPUIPC_COUNT_FALLBACK_COPY_FAILED);
         gpuipc_imports_put(&engine->cache.imports, access->import);
-        return false;
+        return NOT_DIRECT;
     }
     access->gpu->users++;
     atomic_fetch_add(&engine->work, 1);
-    return true;
+    return STARTED;
 }
 
-static bool start_direct(gpuipc_engine_t *engine, gpuipc_access_t *access,
-                         const gpuipc_buffer_t *buffer)
+static outcome_t start_direct(gpuipc_engine_t *engine, gpuipc_access_t *access,
+                              const gpuipc_buffer_t *buffer)
 {
     const gpuipc_settings_t *settings = &engine->env->settings;
     if (!settings->use_ipc || settings->rings_only ||
         !gpuipc_region_can_map(engine, access->peer, &access->region, access->remote,
                                access->size)) {
-        return false;
+        return NOT_DIRECT;
     }
     bool on_host = buffer->kind == GPUIPC_MEMORY_HOST;
     gpuipc_fence_wait(engine->env, NULL, buffer);
@@ -100,9 +122,9 @@ static bool start_direct(gpuipc_engine_t *engine, gpuipc_access_t *access,
     } else {
         gpuipc_engine_house(engine, access->gpu, buffer);
     }
-    bool started = access->gpu != NULL && map_and_copy(engine, access, buffer);
+    outcome_t outcome = access->gpu != NULL ? map_and_copy(engine, access, buffer) : NOT_DIRECT;
     pthread_mutex_unlock(&engine->lock);
-    return started;
+    return outcome;
 }
 
 void gpuipc_access_start(gpuipc_engine_t *engine, gpuipc_access_t *access)
@@ -121,8 +143,13 @@ void gpuipc_access_start(gpuipc_engine_t *engine, gpuipc_access_t *access)
                  : bounce(engine, access))) {
         count(engine, GPUIPC_COUNT_WINDOW_HOST);
         access->done(access);
-    } else if (start_direct(engine, access, &buffer)) {
+        return;
+    }
+    outcome_t outcome = start_direct(engine, access, &buffer);
+    if (outcome == STARTED) {
         count(engine, GPUIPC_COUNT_WINDOW_DIRECT);
+    } else if (outcome == NEEDS_HANDLE) {
+        gpuipc_served_ask_for_region(engine, access);
     } else {
         count(engine, GPUIPC_COUNT_WINDOW_SERVED);
         gpuipc_served_start(engine, access, on_host);

@@ -115,9 +115,6 @@ void gpuipc_atomic_start(gpuipc_engine_t *engine, gpuipc_atomic_t *atomic)
 void gpuipc_atomic_serve(gpuipc_engine_t *engine, gpuipc_peer_t *origin, void *body)
 {
     offer_t *offer = body;
-    if (origin == NULL) {
-        gpuipc_fatal(&engine->env->report, "a process that shares no window accumulates in one");
-    }
     if (atomic_exchange(&offer->ticket, 0) == 0) {
         return;
     }

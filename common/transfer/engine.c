@@ -156,6 +156,9 @@ static void receive(gpuipc_engine_t *engine, gpuipc_record_t *record)
     }
     gpuipc_peer_t *peer = gpuipc_node_find(&engine->node, record->sender);
     void *body = gpuipc_queue_body(engine->inbox, record);
+    if (peer == NULL && record->tag >= GPUIPC_TAG_PULL) {
+        gpuipc_fatal(&engine->env->report, "a process that was offered nothing asks for memory");
+    }
     switch (record->tag) {
     case GPUIPC_TAG_PULL:
         gpuipc_push_start(engine, peer, body);
@@ -168,6 +171,12 @@ static void receive(gpuipc_engine_t *engine, gpuipc_record_t *record)
         break;
     case GPUIPC_TAG_PUT_DONE:
         gpuipc_served_put_done(body);
+        break;
+    case GPUIPC_TAG_EXPOSE:
+        gpuipc_served_expose(engine, peer, body);
+        break;
+    case GPUIPC_TAG_EXPOSED:
+        gpuipc_served_exposed(engine, body);
         break;
     case GPUIPC_TAG_ATOMIC:
         gpuipc_atomic_serve(engine, peer, body);

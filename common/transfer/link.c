@@ -53,6 +53,13 @@ static gpuipc_wanted_t want(const gpuipc_cache_t *cache, const gpuipc_link_t *li
                              .is_ring = is_ring};
 }
 
+gpuipc_import_t *gpuipc_link_find(gpuipc_cache_t *cache, const gpuipc_link_t *link,
+                                  gpuipc_pair_t *pair, const gpuipc_export_t *exported)
+{
+    const gpuipc_wanted_t wanted = want(cache, link, pair, exported, false);
+    return gpuipc_imports_find(&cache->imports, &wanted);
+}
+
 bool gpuipc_link_make_room(gpuipc_cache_t *cache, const gpuipc_link_t *link, gpuipc_pair_t *pair,
                            const gpuipc_export_t *exported)
 {

@@ -49,6 +49,10 @@ gpuipc_pair_t *gpuipc_link_pair(const gpuipc_env_t *env, gpuipc_link_t *link,
 /* Whether the driver has lately refused to map between the two, and has never agreed to. */
 bool gpuipc_pair_is_refused(const gpuipc_pair_t *pair);
 
+/* As gpuipc_imports_find. */
+gpuipc_import_t *gpuipc_link_find(gpuipc_cache_t *cache, const gpuipc_link_t *link,
+                                  gpuipc_pair_t *pair, const gpuipc_export_t *exported);
+
 /* As gpuipc_imports_make_room. */
 bool gpuipc_link_make_room(gpuipc_cache_t *cache, const gpuipc_link_t *link, gpuipc_pair_t *pair,
                            const gpuipc_export_t *exported);

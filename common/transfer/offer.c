@@ -17,6 +17,16 @@ void gpuipc_offer_export(gpuipc_engine_t *engine, gpuipc_peer_t *peer,
     }
 }
 
+void gpuipc_offer_on_request(const gpuipc_buffer_t *buffer, gpuipc_offer_t *offer)
+{
+    offer->source = GPUIPC_SOURCE_EXPORTED;
+    offer->on_request = true;
+    offer->export = (gpuipc_export_t){.id = buffer->id,
+                                      .base = (uintptr_t) buffer->base,
+                                      .block_id = buffer->id,
+                                      .block_size = gpuipc_round_up(buffer->size, 2 * GPUIPC_MIB)};
+}
+
 static void offer_plain(gpuipc_engine_t *engine, gpuipc_peer_t *peer, const gpuipc_buffer_t *buffer,
                         gpuipc_offer_t *offer)
 {
@@ -25,14 +35,8 @@ static void offer_plain(gpuipc_engine_t *engine, gpuipc_peer_t *peer, const gpui
         offer->source = GPUIPC_SOURCE_WITHHELD;
         return;
     }
-    if (env->device->exports_may_leak != NULL && env->device->exports_may_leak() &&
-        !gpuipc_exports_have(&engine->cache.exports, buffer)) {
-        offer->source = GPUIPC_SOURCE_EXPORTED;
-        offer->on_request = true;
-        offer->export =
-            (gpuipc_export_t){.id = buffer->id,
-                              .block_id = buffer->id,
-                              .block_size = gpuipc_round_up(buffer->size, 2 * GPUIPC_MIB)};
+    if (gpuipc_exports_may_leak(env) && !gpuipc_exports_have(&engine->cache.exports, buffer)) {
+        gpuipc_offer_on_request(buffer, offer);
     } else {
         gpuipc_offer_export(engine, peer, buffer, offer);
     }

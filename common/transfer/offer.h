@@ -9,7 +9,7 @@ typedef struct {
     gpuipc_source_t source;
     /* For a source on a device. */
     gpuipc_device_info_t device;
-    /* The source is exported only if the receiver asks; `export` has just its id and size. */
+    /* The source is exported only if the receiver asks; `export` has no handle. */
     bool on_request;
     /* For an exported one. */
     gpuipc_export_t export;
@@ -22,6 +22,14 @@ void gpuipc_offer(gpuipc_engine_t *engine, gpuipc_peer_t *peer, const void *addr
 /* Exports the plain allocation `buffer` for `peer`, and says in `offer` how that went. */
 void gpuipc_offer_export(gpuipc_engine_t *engine, gpuipc_peer_t *peer,
                          const gpuipc_buffer_t *buffer, gpuipc_offer_t *offer);
+
+/* Promises to export it when a peer asks, where an export that nobody opens may hold memory. */
+void gpuipc_offer_on_request(const gpuipc_buffer_t *buffer, gpuipc_offer_t *offer);
+
+static inline bool gpuipc_exports_may_leak(const gpuipc_env_t *env)
+{
+    return env->device->exports_may_leak != NULL && env->device->exports_may_leak();
+}
 
 /* Whether `size` bytes from `address` lie within the device allocation that holds `address`. */
 static inline bool gpuipc_buffer_covers(const gpuipc_buffer_t *buffer, const void *address,

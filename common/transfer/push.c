@@ -33,9 +33,6 @@ static push_t *pop(gpuipc_fifo_t *pushes)
 void gpuipc_push_start(gpuipc_engine_t *engine, gpuipc_peer_t *peer, const void *request)
 {
     const gpuipc_env_t *env = engine->env;
-    if (peer == NULL) {
-        gpuipc_fatal(&env->report, "a process that was offered nothing asks for a message");
-    }
     push_t *push = calloc(1, sizeof(*push));
     if (push == NULL) {
         gpuipc_fatal(&env->report, "out of memory");

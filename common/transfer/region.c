@@ -1,5 +1,7 @@
 #include "transfer/region.h"
 
+#include "util/size.h"
+
 #include <string.h>
 #include <unistd.h>
 
@@ -26,54 +28,80 @@ static void find_buffer(const gpuipc_env_t *env, const char *address, size_t siz
     }
 }
 
-/* We are not told who shares the window, so a free asks every peer to let go. */
-static void export_to_all(gpuipc_engine_t *engine, const gpuipc_buffer_t *buffer,
-                          gpuipc_offer_t *offer)
+/*
+ * For one peer; or if that is NULL for all, since we are not told who shares the window. An
+ * allocation whose place in the list is taken is not exported.
+ */
+static void expose(gpuipc_engine_t *engine, const gpuipc_buffer_t *buffer, gpuipc_peer_t *only,
+                   gpuipc_offer_t *offer)
 {
     gpuipc_node_t *node = &engine->node;
+    _Atomic uint64_t *place = gpuipc_segment_exposed(node->segment, buffer->id);
+    uint64_t listed = atomic_load(place);
+    if (listed != 0 && listed != buffer->id) {
+        return;
+    }
     for (gpuipc_peer_t *peer = gpuipc_node_walk(node, NULL);
          peer != NULL && offer->source != GPUIPC_SOURCE_EXPORT_FAILED;
          peer = gpuipc_node_walk(node, peer)) {
-        if (!gpuipc_node_is_self(node, peer) && atomic_load(&peer->endpoint) != NULL &&
-            gpuipc_node_attach(node, peer) != NULL) {
+        if ((only == NULL || peer == only) && !gpuipc_node_is_self(node, peer) &&
+            atomic_load(&peer->endpoint) != NULL && gpuipc_node_attach(node, peer) != NULL) {
             gpuipc_offer_export(engine, peer, buffer, offer);
         }
     }
-    uint64_t listed = 0;
     if (offer->source == GPUIPC_SOURCE_EXPORTED) {
-        (void) atomic_compare_exchange_strong(gpuipc_segment_exposed(node->segment, buffer->id),
-                                              &listed, buffer->id);
+        (void) atomic_compare_exchange_strong(place, &listed, buffer->id);
     }
+}
+
+/* Returns whether the buffer may be exported. */
+static bool classify(gpuipc_engine_t *engine, const gpuipc_buffer_t *buffer,
+                     gpuipc_region_t *region)
+{
+    const gpuipc_settings_t *settings = &engine->env->settings;
+    gpuipc_offer_t *offer = &region->offer;
+    memset(region, 0, sizeof(*region));
+    if (buffer->kind == GPUIPC_MEMORY_HOST) {
+        region->size = 1;
+        offer->source = GPUIPC_SOURCE_HOST;
+        return false;
+    }
+    region->size = gpuipc_max(buffer->size, 1);
+    /* From now on this rank has a context in which to map its peers' windows. */
+    gpuipc_gpu_t *gpu = gpuipc_engine_gpu(engine, buffer);
+    pthread_mutex_lock(&engine->lock);
+    gpuipc_engine_house(engine, gpu, buffer);
+    pthread_mutex_unlock(&engine->lock);
+    offer->device = gpu->info;
+    offer->source = !settings->use_ipc                    ? GPUIPC_SOURCE_NO_IPC
+                    : buffer->kind != GPUIPC_MEMORY_PLAIN ? GPUIPC_SOURCE_UNEXPORTABLE
+                                                          : GPUIPC_SOURCE_WITHHELD;
+    return offer->source == GPUIPC_SOURCE_WITHHELD && !settings->rings_only;
 }
 
 void gpuipc_region_describe(gpuipc_engine_t *engine, const void *address, size_t size,
                             const void *likely, gpuipc_region_t *region)
 {
-    const gpuipc_env_t *env = engine->env;
-    gpuipc_offer_t *offer = &region->offer;
     gpuipc_buffer_t buffer;
-    memset(region, 0, sizeof(*region));
-    region->size = 1;
-    find_buffer(env, address, size, likely, &buffer);
-    if (buffer.kind == GPUIPC_MEMORY_HOST) {
-        offer->source = GPUIPC_SOURCE_HOST;
+    find_buffer(engine->env, address, size, likely, &buffer);
+    if (!classify(engine, &buffer, region)) {
         return;
     }
-    /* From now on this rank has a context in which to map its peers' windows. */
-    gpuipc_gpu_t *gpu = gpuipc_engine_gpu(engine, &buffer);
-    pthread_mutex_lock(&engine->lock);
-    gpuipc_engine_house(engine, gpu, &buffer);
-    pthread_mutex_unlock(&engine->lock);
-    offer->device = gpu->info;
-    offer->source = !env->settings.use_ipc               ? GPUIPC_SOURCE_NO_IPC
-                    : buffer.kind != GPUIPC_MEMORY_PLAIN ? GPUIPC_SOURCE_UNEXPORTABLE
-                                                         : GPUIPC_SOURCE_WITHHELD;
-    /* Nobody may ever open this export. */
-    bool may_leak = env->device->exports_may_leak != NULL && env->device->exports_may_leak();
-    if (offer->source == GPUIPC_SOURCE_WITHHELD && !env->settings.rings_only && !may_leak) {
-        gpuipc_fence_wait(env, NULL, &buffer);
-        export_to_all(engine, &buffer, offer);
-        region->size = buffer.size;
+    gpuipc_fence_wait(engine->env, NULL, &buffer);
+    if (gpuipc_exports_may_leak(engine->env)) {
+        gpuipc_offer_on_request(&buffer, &region->offer);
+    } else {
+        expose(engine, &buffer, NULL, &region->offer);
+    }
+}
+
+void gpuipc_region_answer(gpuipc_engine_t *engine, gpuipc_peer_t *peer, const void *address,
+                          size_t size, gpuipc_region_t *region)
+{
+    gpuipc_buffer_t buffer;
+    gpuipc_query(engine->env, address, &buffer);
+    if (classify(engine, &buffer, region) && gpuipc_buffer_covers(&buffer, address, size)) {
+        expose(engine, &buffer, peer, &region->offer);
     }
 }
 
@@ -86,6 +114,9 @@ bool gpuipc_region_can_map(gpuipc_engine_t *engine, gpuipc_peer_t *owner,
     if (region->offer.source != GPUIPC_SOURCE_EXPORTED || offset >= region->size ||
         size > region->size - offset) {
         return false;
+    }
+    if (region->offer.on_request) {
+        return true;
     }
     gpuipc_segment_t *segment = gpuipc_node_attach(&engine->node, owner);
     return segment != NULL &&

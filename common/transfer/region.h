@@ -17,7 +17,11 @@ typedef struct {
 void gpuipc_region_describe(gpuipc_engine_t *engine, const void *address, size_t size,
                             const void *likely, gpuipc_region_t *region);
 
-/* Whether that part of a peer's region lies in an exported allocation that still exists. */
+/* For a peer that is about to map this part of a region which is exported on request. */
+void gpuipc_region_answer(gpuipc_engine_t *engine, gpuipc_peer_t *peer, const void *address,
+                          size_t size, gpuipc_region_t *region);
+
+/* Whether that part of a peer's region lies in its allocation, and the handle is not stale. */
 bool gpuipc_region_can_map(gpuipc_engine_t *engine, gpuipc_peer_t *owner,
                            const gpuipc_region_t *region, uint64_t address, uint64_t size);
 

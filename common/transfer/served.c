@@ -27,6 +27,14 @@ typedef struct {
     char body[];
 } letter_t;
 
+/* The question has no region yet. */
+typedef struct {
+    uint64_t cookie;
+    uint64_t address;
+    uint64_t size;
+    gpuipc_region_t region;
+} exposure_t;
+
 /* The target's side of a put. */
 typedef struct {
     gpuipc_get_t get;
@@ -149,6 +157,7 @@ void gpuipc_served_start(gpuipc_engine_t *engine, gpuipc_access_t *access, bool 
                                  .done = got};
     if (access->get.offer.source == GPUIPC_SOURCE_EXPORTED) {
         access->get.offer.source = GPUIPC_SOURCE_WITHHELD;
+        access->get.offer.on_request = false;
     }
     start_get(engine, &access->get);
 }
@@ -166,9 +175,6 @@ void gpuipc_served_put(gpuipc_engine_t *engine, gpuipc_peer_t *origin, const voi
                        size_t size)
 {
     put_t put;
-    if (origin == NULL) {
-        gpuipc_fatal(&engine->env->report, "a process that shares no window puts into one");
-    }
     memcpy(&put, body, sizeof(put));
     const char *rest = (const char *) body + sizeof(put);
     char *address = (char *) (uintptr_t) put.address;
@@ -196,4 +202,29 @@ void gpuipc_served_put_done(const void *body)
     memcpy(&cookie, body, sizeof(cookie));
     gpuipc_access_t *access = (gpuipc_access_t *) (uintptr_t) cookie;
     access->done(access);
+}
+
+void gpuipc_served_ask_for_region(gpuipc_engine_t *engine, gpuipc_access_t *access)
+{
+    const exposure_t question = {
+        .cookie = (uintptr_t) access, .address = access->remote, .size = access->size};
+    gpuipc_served_post(engine, access->peer, GPUIPC_TAG_EXPOSE, &question, sizeof(question));
+}
+
+void gpuipc_served_expose(gpuipc_engine_t *engine, gpuipc_peer_t *origin, const void *body)
+{
+    exposure_t answer;
+    memcpy(&answer, body, sizeof(answer));
+    gpuipc_region_answer(engine, origin, (void *) (uintptr_t) answer.address, answer.size,
+                         &answer.region);
+    gpuipc_served_post(engine, origin, GPUIPC_TAG_EXPOSED, &answer, sizeof(answer));
+}
+
+void gpuipc_served_exposed(gpuipc_engine_t *engine, const void *body)
+{
+    exposure_t answer;
+    memcpy(&answer, body, sizeof(answer));
+    gpuipc_access_t *access = (gpuipc_access_t *) (uintptr_t) answer.cookie;
+    access->region = answer.region;
+    gpuipc_access_start(engine, access);
 }

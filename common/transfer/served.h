@@ -14,6 +14,12 @@ void gpuipc_served_put(gpuipc_engine_t *engine, gpuipc_peer_t *origin, const voi
                        size_t size);
 void gpuipc_served_put_done(const void *body);
 
+/* Has the target export the allocation, and then starts the access again. */
+void gpuipc_served_ask_for_region(gpuipc_engine_t *engine, gpuipc_access_t *access);
+/* These take the body of a GPUIPC_TAG_EXPOSE and of a GPUIPC_TAG_EXPOSED record. */
+void gpuipc_served_expose(gpuipc_engine_t *engine, gpuipc_peer_t *origin, const void *body);
+void gpuipc_served_exposed(gpuipc_engine_t *engine, const void *body);
+
 /* Not under the lock. Sends a record now, or keeps it until the inbox has room. */
 void gpuipc_served_post(gpuipc_engine_t *engine, gpuipc_peer_t *peer, uint16_t tag,
                         const void *body, size_t size);

@@ -46,20 +46,27 @@ int main(void)
         MPI_Win window = MPI_WIN_NULL;
         uint64_t turn = next_turns(3);
         gpu_buffer_t exposed = gpu_alloc(GPU_DEVICE, SIZE);
-        bool direct = strcmp(window_path(exposed), "window_direct") == 0;
         gpu_fill(exposed, turn);
         MPI_Win_create(exposed.data, world_rank == 0 ? SIZE : 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD,
                        &window);
+        /* On ROCm 7 an origin's first access needs the owner. */
+        if (gpu_rocm_major() == 7) {
+            MPI_Win_fence(0, window);
+            if (world_rank == 1) {
+                MPI_Get(exposed.data, 1, MPI_BYTE, 0, 0, 1, MPI_BYTE, window);
+            }
+            MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+        }
         counters_mark();
         if (world_rank == 1) {
             use_window(window, turn);
         }
-        direct ? outside_barrier() : (void) MPI_Barrier(MPI_COMM_WORLD);
+        outside_barrier();
         if (world_rank == 0) {
             CHECK_DATA(exposed, turn + 2);
         }
-        CHECK_EQUAL(counter_total(window_path(exposed)), 2 + 2 * (uint64_t) BLOCKS);
-        CHECK(!direct || mappings_held() == 1);
+        CHECK_EQUAL(counter_total("window_direct"), 2 + 2 * (uint64_t) BLOCKS);
+        CHECK_EQUAL(mappings_held(), 1);
         MPI_Win_free(&window);
         gpu_free(exposed);
         CHECK_MAPPINGS_LEFT(0);

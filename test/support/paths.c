@@ -108,9 +108,9 @@ void use_every_path(void)
 
 const char *window_path(gpu_buffer_t exposed)
 {
-    return gpu_kind_is_host(exposed.kind)                                    ? "window_host"
-           : gpu_can_map(exposed.kind, exposed.size) && gpu_rocm_major() < 7 ? "window_direct"
-                                                                             : "window_served";
+    return gpu_kind_is_host(exposed.kind)            ? "window_host"
+           : gpu_can_map(exposed.kind, exposed.size) ? "window_direct"
+                                                     : "window_served";
 }
 
 void check_window_path(const char *counter, uint64_t count)

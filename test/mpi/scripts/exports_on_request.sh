@@ -18,6 +18,12 @@ exports=$(count usual hipIpcGetMemHandle)
 opens=$(count usual hipIpcOpenMemHandle)
 ((exports > CASE_RANKS && exports == opens)) || fail "$exports exports for $opens opens"
 
+# Both ranks have windows, and only one is reached.
+must_pass "GPUIPC_EMULATOR_CALLS=$CASE_SCRATCH/windows" window_atomics
+exports=$(count windows hipIpcGetMemHandle)
+opens=$(count windows hipIpcOpenMemHandle)
+((exports > 0 && exports == opens)) || fail "$exports exports for $opens opens of windows"
+
 must_pass "GPUIPC_EMULATOR_CALLS=$CASE_SCRATCH/burst" cache_max_entries=1 cache_overflow 16 1
 exports=$(count burst hipIpcGetMemHandle)
 opens=$(count burst hipIpcOpenMemHandle)
