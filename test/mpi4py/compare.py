@@ -43,6 +43,13 @@ def counts(text: str) -> list[int]:
     return [count(word) for word in text.split(",")]
 
 
+def regex(text: str) -> str:
+    try:
+        return re.compile(f"(?:{text})").pattern
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a regex: {error}") from None
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="run")
     add = parser.add_argument
@@ -51,11 +58,11 @@ def parse_arguments() -> argparse.Namespace:
         "modules",
         nargs="*",
         metavar="MODULE",
-        type=lambda word: re.compile(f"test_({GROUPS.get(word, word)})").pattern,
+        type=lambda word: regex(f"test_({GROUPS.get(word, word)})"),
         help=f"a regex for a whole name after test_, or one of: {', '.join(GROUPS)}"
         " (default: all; with --cupy, transfers)",
     )
-    add("-k", metavar="REGEX", type=re.compile, default="", help="only the tests that match")
+    add("-k", metavar="REGEX", type=regex, default="", help="only the tests that match")
     add("--ranks", type=counts, default="1,2,3", help="numbers of ranks (default: 1,2,3)")
     add("--lazy", action="store_true", help=f"run over {BASELINE} only what did not pass")
     add("--cupy", action="store_true", help="on a GPU, with CuPy arrays alone; all must pass")
@@ -68,7 +75,7 @@ def parse_arguments() -> argparse.Namespace:
     names = sorted(path.stem for path in options.tests.glob("test_*.py"))
     for pattern in patterns:
         if not any(re.fullmatch(pattern, name) for name in names):
-            parser.error(f"no module matches '{pattern}'")
+            parser.error(f"no module matches {pattern}")
     options.modules = [name for name in names if re.fullmatch("|".join(patterns), name)]
     return options
 
@@ -128,7 +135,7 @@ def main() -> int:
     options = parse_arguments()
     batches = [[module] for module in options.modules] if options.j else [options.modules]
     unwanted = PERSISTENT_REDUCTIONS if options.cupy else "$"
-    match = f"^(?!{unwanted}).*(?:{options.k.pattern})"
+    match = f"^(?!{unwanted}).*{options.k}"
     orders = [
         Order(str(options.tests), batch, match, ranks, options.cupy, options.seconds)
         for ranks in options.ranks

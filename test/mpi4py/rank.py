@@ -18,13 +18,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-ORDER = json.loads(Path(sys.argv[1]).read_text())
-faulthandler.dump_traceback_later(ORDER["seconds"], exit=True)
-sys.path[:0] = [ORDER["tests"], str(Path(__file__).resolve().parents[1] / "mpi" / "python")]
-
-# The suite uses every array library that it can import.
-for library in ["numba"] if ORDER["cupy"] else ["numba", "cupy"]:
-    sys.modules[library] = None  # type: ignore[assignment]
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "mpi" / "python"))
 
 from support import MPI, Counters, require  # noqa: E402
 
@@ -75,31 +69,36 @@ def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
             yield item
 
 
-def chosen_tests() -> list[unittest.TestCase]:
+def chosen_tests(order: dict[str, Any]) -> list[unittest.TestCase]:
     tests: list[unittest.TestCase] = []
-    for name in ORDER["modules"]:
+    for name in order["modules"]:
         module = importlib.import_module(name)
         tests += flatten(unittest.defaultTestLoader.loadTestsFromModule(module))
-    if ORDER["only"] is not None:
-        return [test for test in tests if test.id() in ORDER["only"]]
-    return [test for test in tests if re.search(ORDER["match"], test.id())]
+    if order["only"] is not None:
+        return [test for test in tests if test.id() in order["only"]]
+    return [test for test in tests if re.search(order["match"], test.id())]
 
 
-def note(entry: object) -> None:
+def note(path: str, entry: object) -> None:
     if MPI.COMM_WORLD.rank == 0:
-        with open(ORDER["journal"], "a") as journal:
+        with open(path, "a") as journal:
             print(json.dumps(entry), file=journal)
 
 
 def main() -> None:
-    cupy = CuPyOnly() if ORDER["cupy"] else None
-    counters = Counters() if ORDER["btl"] == "gpuipc" else None
+    order = json.loads(Path(sys.argv[1]).read_text())
+    sys.path.insert(0, order["tests"])
+    # The suite uses every array library that it can import.
+    for library in ["numba"] if order["cupy"] else ["numba", "cupy"]:
+        sys.modules[library] = None  # type: ignore[assignment]
+    cupy = CuPyOnly() if order["cupy"] else None
+    counters = Counters() if order["btl"] == "gpuipc" else None
     before = {"host": 0, "device": 0, "arrays": 0}
-    tests = chosen_tests()
-    note([test.id() for test in tests])
+    tests = chosen_tests(order)
+    note(order["journal"], [test.id() for test in tests])
 
     for test in tests:
-        faulthandler.dump_traceback_later(ORDER["seconds"], exit=True)
+        faulthandler.dump_traceback_later(order["seconds"], exit=True)
         result = EndAtFailure()
         unittest.TestSuite([test]).run(result)
         # A skipped subtest leaves the rest of its test standing.
@@ -110,13 +109,16 @@ def main() -> None:
             now["host"] = counters.total("host_messages")
             now["device"] = sum(counters.total(f"{path}_messages") for path in DEVICE_PATHS)
         grown = {name: now[name] - before[name] for name in now}
-        note({"verdict": "skipped" if skipped else "passed", "log": "".join(reasons), **grown})
+        verdict = "skipped" if skipped else "passed"
+        note(order["journal"], {"verdict": verdict, "log": "".join(reasons), **grown})
         before = now
 
-    faulthandler.dump_traceback_later(ORDER["seconds"], exit=True)
+    faulthandler.dump_traceback_later(order["seconds"], exit=True)
     if counters:
         counters.close()
     MPI.Finalize()
 
 
-main()
+# The workers that mpi4py.futures spawns import this file.
+if __name__ == "__main__":
+    main()
