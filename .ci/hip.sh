@@ -7,8 +7,9 @@ hip_runtime_home=$cache/conda-hip-runtime-6.3.3
 # Debian's suites, which between them have ROCm 5.7, 6 and 7.
 hip_suites=(trixie sid experimental)
 
-# What runs as each older release too: frees and pools.
-hip_version_cases='free|reuse|pool|release-off|cache-of-one|cache-overflow|finalize|killed'
+# What runs as each older release too: frees and pools. The one huge message is left to 7.2;
+# large-allocation shows what the older releases do otherwise at that size.
+hip_version_cases='free|reuse|per-pool|release-off|cache-of-one|cache-overflow|finalize|killed'
 hip_version_cases+='|device-reset|every-path|large-allocation|last-error|real-runtime'
 
 create_hip_runtime() {
@@ -44,7 +45,7 @@ export_hip_inputs() {
 
 # hip_mpi_tests RELEASE PATTERN: the cases that match, with the emulator as that release of ROCm.
 hip_mpi_tests() {
-    local rocm_home cases
+    local rocm_home
     leave_environment
     for rocm_home in $(hip_header_homes) ''; do
         [[ -z $rocm_home || $(hip_header_version "$rocm_home") == "${1%.*}".* ]] && break
@@ -56,8 +57,7 @@ hip_mpi_tests() {
     prepare_rocm_component
     export GPUIPC_TEST_VENDOR=hip GPUIPC_TEST_DRIVER=emulator GPUIPC_TEST_ROCM=$1
     export GPUIPC_TEST_ROCM_COMPONENT=${rocm_component:?}
-    cases=$("${checkout:?}/test/mpi/run" --list hip | grep -E "$2" | sed 's/$/.case/' | xargs)
-    run_tests "$build/test/mpi" TESTS="$cases"
+    cases_for hip | grep -E "$2" | run_cases "$build"
 }
 
 hip_suites_all() {

@@ -1,0 +1,96 @@
+# shellcheck shell=bash
+# The part of .ci/run that repeats MPI cases in other Open MPIs, and runs mpi4py's tests.
+
+: "${cache:?}" "${build:?}" "${checkout:?}"
+conda_home=$cache/conda-openmpi-5.0
+every_series=(5.0 4.1 5.0-debug)
+
+# Long cases about common/ alone, which is the same in every Open MPI.
+long_cases='^(huge-pool-message|soak|faults-at-later-call|peer-access-remembered)$'
+# In another release of 5.0 the very same plugin runs, so these add nothing either.
+variant_cases='^faults-at-|-watched$|^(free-loop-4|one-open-per-pool|bad-parameters)$'
+# A debug build checks what the plugin does with Open MPI's objects.
+debug_cases='^(every-|to-self|send-modes|session|spawn|threads|flood|two-hosts$|wrong-openmpi)'
+debug_cases+='|window|datatype|strided|truncated|footprint'
+
+# cases_for VENDOR
+cases_for() {
+    "$checkout/test/mpi/run" --list "$1"
+}
+
+start_up_cases() {
+    local names
+    names=$(sed -n '/^# Start-up/,/^$/s/^\([a-z][^ ]*\) .*/\1/p' "$checkout/test/mpi/cases" | paste -sd '|')
+    [[ $names ]] || die "test/mpi/cases has no section on start-up."
+    echo "^($names)(-[0-9]+)?\$"
+}
+
+# run_cases BUILD: the cases named on standard input.
+run_cases() {
+    run_tests "$1/test/mpi" -j "${test_jobs:?}" TESTS="$(sed 's/$/.case/' | xargs)"
+}
+
+prepare_every_openmpi() {
+    local series
+    for series in "${every_series[@]}"; do
+        choose_openmpi "$series"
+        prepare_dependencies
+    done
+}
+
+# Each build's plugin must decline the other two.
+export_openmpi_prefixes() {
+    local series
+    GPUIPC_TEST_OTHER_OMPI=$(for series in "${every_series[@]}"; do
+        choose_openmpi "$series" && echo "${ompi_prefix:?}"
+    done | paste -sd :)
+    export GPUIPC_TEST_OTHER_OMPI
+}
+
+# series_tests SERIES GREP_ARGUMENT...: builds for that Open MPI, and runs the cases that grep keeps.
+series_tests() {
+    GPUIPC_OMPI_SERIES=$1 "$checkout/contrib/quickstart" env --emulator >/dev/null
+    leave_environment
+    cases_for cuda | grep -E "${@:2}" | run_cases "$build-$1"
+}
+
+debug_tests() {
+    local start_up
+    start_up=$(start_up_cases)
+    series_tests 5.0-debug "$start_up|$debug_cases"
+}
+
+create_conda_openmpi() {
+    say "installing conda-forge's Open MPI 5.0 in $conda_home"
+    logged "$cache/logs/conda.log" micromamba create --yes --root-prefix "${scratch:?}" \
+        --prefix "$conda_home/env" --override-channels --channel conda-forge 'openmpi=5.0'
+}
+
+# It has btl/ofi and UCX, which the others lack.
+conda_mpi_tests() {
+    if [[ ! -e $conda_home/.complete ]] && ! have micromamba; then
+        if ! apt-cache show micromamba >/dev/null 2>&1; then
+            say "skipped: micromamba is not installed, and this system has no package of it"
+            return 77
+        fi
+        install_packages micromamba
+    fi
+    once "$conda_home" create_conda_openmpi
+    leave_environment
+    export GPUIPC_TEST_OMPI=$conda_home/env
+    cases_for cuda | grep -vE "$long_cases|$variant_cases|^wrong-openmpi" | run_cases "$build"
+}
+
+other_openmpi_suites() {
+    suite "Open MPI 4.1" "$build-4.1/test/mpi" series_tests 4.1 -v "$long_cases"
+    suite "a debug Open MPI" "$build-5.0-debug/test/mpi" debug_tests
+    suite "conda-forge's Open MPI" "$build/test/mpi" conda_mpi_tests
+}
+
+# A sample: the classes on MPI_COMM_WORLD and between groups, with one number of ranks each.
+mpi4py_tests() {
+    local run=("$checkout/test/mpi4py/run" --build "$build" --lazy -k 'World\.|Inter\.|^test_win')
+    leave_environment
+    "${run[@]}" --ranks 2 one-sided 'p2p_.*'
+    "${run[@]}" --ranks 3 cco_buf cco_vec cco_obj
+}
