@@ -87,7 +87,6 @@ def note(path: str, entry: object) -> None:
 
 def main() -> None:
     order = json.loads(Path(sys.argv[1]).read_text())
-    sys.path.insert(0, order["tests"])
     # The suite uses every array library that it can import.
     for library in ["numba"] if order["cupy"] else ["numba", "cupy"]:
         sys.modules[library] = None  # type: ignore[assignment]
