@@ -466,6 +466,7 @@ static void start_world(uint64_t seed)
         world.contexts[i] = fake_context(&world.witnesses[i]);
     }
     for (unsigned i = 0; i < OWNERS; i++) {
+        world.owners[i].node.segment = job.node.segment;
         world.owners[i].node.address.token = i + 1;
         world.owners[i].as_peer.address.token = i + 1;
         CHECK(gpuipc_exports_init(&world.owners[i].exports, &job.env));
