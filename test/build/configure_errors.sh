@@ -54,7 +54,7 @@ rm "$ompi/bin/ompi_info"
 refused "is not Open MPI's" "--with-ompi=DIR" --with-ompi="$ompi"
 
 make_ompi 's/Open MPI [0-9.]*/Open MPI 3.1.6/'
-refused "Open MPI 3.1.6, and gpuipc supports" "--with-ompi=DIR" --with-ompi="$ompi"
+refused "Open MPI 3.1.6, and gpuipc needs" "--with-ompi=DIR" --with-ompi="$ompi"
 
 make_ompi
 rm "$ompi/headers/opal_config.h"
