@@ -152,6 +152,9 @@ int mca_btl_gpuipc_compare_and_swap(mca_btl_base_module_t *btl, mca_btl_gpuipc_e
     (void) order;
     const mca_btl_gpuipc_completion_t completion = {local_address, local_handle, callback, context,
                                                     data};
+    if (!MCA_BTL_GPUIPC_SWAPS_ARE_LOCKED) {
+        return OPAL_ERR_NOT_SUPPORTED;
+    }
     const gpuipc_operation_t operation = {GPUIPC_ATOMIC_SWAP_IF_EQUAL, value, compare};
     return start_atomic(endpoint, remote_address, remote_handle, flags, operation, &completion);
 }
@@ -161,7 +164,8 @@ static bool another_is_preferred(void)
 {
     const char **list = NULL;
     int index = mca_base_var_find("ompi", "osc", "rdma", "btls");
-    if (index < 0 || mca_base_var_get_value(index, &list, NULL, NULL) != OPAL_SUCCESS) {
+    if (index < 0 || mca_base_var_get_value(index, &list, NULL, NULL) != OPAL_SUCCESS ||
+        list == NULL) {
         return false;
     }
     char **names = opal_argv_split(*list != NULL ? *list : "", ',');

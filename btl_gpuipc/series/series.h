@@ -22,9 +22,11 @@
 #    define btl_accelerator_rdma_limit btl_cuda_rdma_limit
 /* A parameter that the framework gives a BTL only under OPAL_CUDA_GDR_SUPPORT. */
 #    define MCA_BTL_GPUIPC_GDR_PARAMETER "cuda_eager_limit"
-/* 4.1's osc/rdma refuses device memory, so we offer it nothing. */
-#    define MCA_BTL_GPUIPC_HOST_WINDOWS 0
+/* 4.1's osc/rdma refuses device memory, and locks around a compare-and-swap only if we refuse it.
+ */
+#    define MCA_BTL_GPUIPC_HOST_WINDOWS (MCA_BTL_FLAGS_PUT | MCA_BTL_FLAGS_ATOMIC_FOPS)
 #    define MCA_BTL_GPUIPC_DEVICE_WINDOWS 0
+#    define MCA_BTL_GPUIPC_SWAPS_ARE_LOCKED false
 
 static inline bool opal_convertor_on_device(const opal_convertor_t *convertor)
 {
@@ -47,6 +49,7 @@ static inline void mca_btl_gpuipc_series_deliver(mca_btl_base_module_t *btl,
 #    define MCA_BTL_GPUIPC_HOST_WINDOWS                                                            \
         (MCA_BTL_FLAGS_PUT | MCA_BTL_FLAGS_ATOMIC_FOPS | MCA_BTL_FLAGS_RDMA_REMOTE_COMPLETION)
 #    define MCA_BTL_GPUIPC_DEVICE_WINDOWS MCA_BTL_FLAGS_ACCELERATOR_GET
+#    define MCA_BTL_GPUIPC_SWAPS_ARE_LOCKED true
 
 static inline void mca_btl_gpuipc_series_deliver(mca_btl_base_module_t *btl,
                                                  struct mca_btl_base_endpoint_t *from,

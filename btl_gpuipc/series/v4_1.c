@@ -54,7 +54,7 @@ void mca_btl_gpuipc_series_abort(void)
     (void) opal_pmix.abort(EXIT_FAILURE, "gpuipc", NULL);
 }
 
-/* Only windows depend on it. */
+/* Only device windows depend on it. */
 uint32_t mca_btl_gpuipc_series_job_size(void)
 {
     return UINT32_MAX;

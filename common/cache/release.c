@@ -113,8 +113,7 @@ void gpuipc_release_ask(const gpuipc_node_t *node, gpuipc_exported_t *records)
 {
     for (gpuipc_exported_t *record = records; record != NULL; record = record->next) {
         size_t asked = 0;
-        uint64_t id = record->export.id;
-        (void) atomic_compare_exchange_strong(gpuipc_segment_exposed(node->segment, id), &id, 0);
+        gpuipc_segment_conceal(node->segment, record->export.id);
         for (size_t i = 0; i < record->holder_count; i++) {
             gpuipc_peer_t *peer = record->holders[i].peer;
             gpuipc_segment_t *segment = listener(peer);

@@ -154,6 +154,17 @@ static CUcontext live_current_context(int ordinal)
     return usable ? current : NULL;
 }
 
+static bool current_context(gpuipc_buffer_t *place)
+{
+    CUdevice ordinal = 0;
+    if (gpuipc_cuda.cuCtxGetDevice(&ordinal) != CUDA_SUCCESS) {
+        return false;
+    }
+    place->ordinal = ordinal;
+    place->context = live_current_context(ordinal);
+    return place->context != NULL;
+}
+
 static gpuipc_status_t find_context(const gpuipc_buffer_t *buffer, void **context)
 {
     *context = buffer->context != NULL ? buffer->context : live_current_context(buffer->ordinal);
@@ -391,6 +402,7 @@ const gpuipc_device_t *gpuipc_cuda_load(void)
         .start = start,
         .model = model,
         .primary_context = primary_context,
+        .current_context = current_context,
         .find_context = find_context,
         .enter = enter,
         .leave = leave,

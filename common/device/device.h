@@ -133,6 +133,8 @@ typedef struct {
 
     /* The context in which the program most likely works on `buffer`. */
     gpuipc_status_t (*find_context)(const gpuipc_buffer_t *buffer, void **context);
+    /* Sets only the ordinal and the context: the thread's own. NULL where every thread has one. */
+    bool (*current_context)(gpuipc_buffer_t *place);
     /* Also keeps the thread's calls from disturbing a graph capture. */
     gpuipc_status_t (*enter)(void *context, gpuipc_scope_t *scope);
     gpuipc_status_t (*leave)(gpuipc_scope_t *scope);

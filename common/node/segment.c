@@ -1,5 +1,6 @@
 #include "node/segment.h"
 
+#include "util/hash.h"
 #include "util/report.h"
 #include "util/size.h"
 
@@ -126,4 +127,42 @@ void gpuipc_segment_blank(gpuipc_segment_t *segment)
 void gpuipc_segment_unmap(gpuipc_segment_t *segment)
 {
     munmap(segment, segment->size);
+}
+
+static _Atomic uint64_t *row_of(gpuipc_segment_t *segment, uint64_t id)
+{
+    return segment->exposed[gpuipc_hash_of(id, 0) % GPUIPC_EXPOSED_ROWS];
+}
+
+bool gpuipc_segment_exposes(gpuipc_segment_t *segment, uint64_t id)
+{
+    _Atomic uint64_t *row = row_of(segment, id);
+    for (size_t i = 0; i < GPUIPC_EXPOSED_IN_ROW; i++) {
+        if (atomic_load(&row[i]) == id) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool gpuipc_segment_expose(gpuipc_segment_t *segment, uint64_t id)
+{
+    _Atomic uint64_t *row = row_of(segment, id);
+    bool listed = gpuipc_segment_exposes(segment, id);
+    for (size_t i = 0; i < GPUIPC_EXPOSED_IN_ROW && !listed; i++) {
+        uint64_t empty = 0;
+        listed = atomic_compare_exchange_strong(&row[i], &empty, id);
+    }
+    return listed;
+}
+
+/* Two threads may each have listed it. */
+void gpuipc_segment_conceal(gpuipc_segment_t *segment, uint64_t id)
+{
+    _Atomic uint64_t *row = row_of(segment, id);
+    for (size_t i = 0; i < GPUIPC_EXPOSED_IN_ROW; i++) {
+        if (atomic_load(&row[i]) == id) {
+            atomic_store(&row[i], 0);
+        }
+    }
 }

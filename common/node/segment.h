@@ -11,7 +11,8 @@
 
 enum {
     GPUIPC_DEVICE_RINGS = 16,
-    GPUIPC_EXPOSED_PLACES = 1024
+    GPUIPC_EXPOSED_ROWS = 128,
+    GPUIPC_EXPOSED_IN_ROW = 16
 };
 
 typedef struct {
@@ -38,7 +39,7 @@ typedef struct {
     gpuipc_ring_t device_rings[GPUIPC_DEVICE_RINGS];
 
     /* The ids of allocations that were exported for a window and have not been freed. */
-    _Atomic uint64_t exposed[GPUIPC_EXPOSED_PLACES];
+    _Atomic uint64_t exposed[GPUIPC_EXPOSED_ROWS][GPUIPC_EXPOSED_IN_ROW];
 } gpuipc_segment_t;
 
 /* `inbox_size` is a power of two. Returns NULL and sets the error on failure. */
@@ -54,6 +55,11 @@ gpuipc_segment_t *gpuipc_segment_map(int fd, gpuipc_segment_t *former);
 void gpuipc_segment_blank(gpuipc_segment_t *segment);
 void gpuipc_segment_unmap(gpuipc_segment_t *segment);
 
+/* The list of exposed allocations. Adding fails if it has no room for that id. */
+bool gpuipc_segment_expose(gpuipc_segment_t *segment, uint64_t id);
+bool gpuipc_segment_exposes(gpuipc_segment_t *segment, uint64_t id);
+void gpuipc_segment_conceal(gpuipc_segment_t *segment, uint64_t id);
+
 static inline gpuipc_queue_t *gpuipc_segment_inbox(gpuipc_segment_t *segment)
 {
     return (void *) ((char *) segment + segment->inbox_offset);
@@ -62,12 +68,6 @@ static inline gpuipc_queue_t *gpuipc_segment_inbox(gpuipc_segment_t *segment)
 static inline gpuipc_queue_t *gpuipc_segment_releases(gpuipc_segment_t *segment)
 {
     return (void *) ((char *) segment + segment->releases_offset);
-}
-
-/* The one place that the id may have. */
-static inline _Atomic uint64_t *gpuipc_segment_exposed(gpuipc_segment_t *segment, uint64_t id)
-{
-    return &segment->exposed[id % GPUIPC_EXPOSED_PLACES];
 }
 
 static inline char *gpuipc_segment_host_slots(gpuipc_segment_t *segment)

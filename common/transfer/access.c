@@ -35,7 +35,7 @@ static bool bounce(gpuipc_engine_t *engine, gpuipc_access_t *access)
     return copied;
 }
 
-/* Under the lock. Host memory is copied in a context that we work in already; we make none. */
+/* Under the lock. Host memory is copied in a context that the program has; we make none. */
 static gpuipc_gpu_t *gpu_for_host(const gpuipc_engine_t *engine, const gpuipc_uuid_t *target)
 {
     gpuipc_gpu_t *chosen = NULL;
@@ -108,19 +108,22 @@ static outcome_t start_direct(gpuipc_engine_t *engine, gpuipc_access_t *access,
                               const gpuipc_buffer_t *buffer)
 {
     const gpuipc_settings_t *settings = &engine->env->settings;
-    if (!settings->use_ipc || settings->rings_only ||
+    if (engine->env->device == NULL || !settings->use_ipc || settings->rings_only ||
         !gpuipc_region_can_map(engine, access->peer, &access->region, access->remote,
                                access->size)) {
         return NOT_DIRECT;
     }
-    bool on_host = buffer->kind == GPUIPC_MEMORY_HOST;
+    const gpuipc_device_t *device = engine->env->device;
+    gpuipc_buffer_t place = *buffer;
+    bool has_place = buffer->kind != GPUIPC_MEMORY_HOST ||
+                     (device->current_context != NULL && device->current_context(&place));
     gpuipc_fence_wait(engine->env, NULL, buffer);
-    access->gpu = on_host ? NULL : gpuipc_engine_gpu(engine, buffer);
+    access->gpu = has_place ? gpuipc_engine_gpu(engine, &place) : NULL;
     pthread_mutex_lock(&engine->lock);
-    if (on_host) {
-        access->gpu = gpu_for_host(engine, &access->region.offer.device.uuid);
+    if (has_place) {
+        gpuipc_engine_house(engine, access->gpu, &place);
     } else {
-        gpuipc_engine_house(engine, access->gpu, buffer);
+        access->gpu = gpu_for_host(engine, &access->region.offer.device.uuid);
     }
     outcome_t outcome = access->gpu != NULL ? map_and_copy(engine, access, buffer) : NOT_DIRECT;
     pthread_mutex_unlock(&engine->lock);

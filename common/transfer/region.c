@@ -30,15 +30,14 @@ static void find_buffer(const gpuipc_env_t *env, const char *address, size_t siz
 
 /*
  * For one peer; or if that is NULL for all, since we are not told who shares the window. An
- * allocation whose place in the list is taken is not exported.
+ * allocation for which the list has no room is not exported.
  */
 static void expose(gpuipc_engine_t *engine, const gpuipc_buffer_t *buffer, gpuipc_peer_t *only,
                    gpuipc_offer_t *offer)
 {
     gpuipc_node_t *node = &engine->node;
-    _Atomic uint64_t *place = gpuipc_segment_exposed(node->segment, buffer->id);
-    uint64_t listed = atomic_load(place);
-    if (listed != 0 && listed != buffer->id) {
+    bool was_listed = gpuipc_segment_exposes(node->segment, buffer->id);
+    if (!gpuipc_segment_expose(node->segment, buffer->id)) {
         return;
     }
     for (gpuipc_peer_t *peer = gpuipc_node_walk(node, NULL);
@@ -49,8 +48,8 @@ static void expose(gpuipc_engine_t *engine, const gpuipc_buffer_t *buffer, gpuip
             gpuipc_offer_export(engine, peer, buffer, offer);
         }
     }
-    if (offer->source == GPUIPC_SOURCE_EXPORTED) {
-        (void) atomic_compare_exchange_strong(place, &listed, buffer->id);
+    if (offer->source != GPUIPC_SOURCE_EXPORTED && !was_listed) {
+        gpuipc_segment_conceal(node->segment, buffer->id);
     }
 }
 
@@ -119,6 +118,5 @@ bool gpuipc_region_can_map(gpuipc_engine_t *engine, gpuipc_peer_t *owner,
         return true;
     }
     gpuipc_segment_t *segment = gpuipc_node_attach(&engine->node, owner);
-    return segment != NULL &&
-           atomic_load(gpuipc_segment_exposed(segment, export->id)) == export->id;
+    return segment != NULL && gpuipc_segment_exposes(segment, export->id);
 }

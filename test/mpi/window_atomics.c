@@ -123,13 +123,14 @@ static void try_kinds(gpu_kind_t kind, gpu_kind_t origin, bool sleeps)
 int main(void)
 {
     test_start();
-    SKIP_WITHOUT_WINDOWS();
     outside_open();
-    try_kinds(GPU_DEVICE, GPU_DEVICE, gpu_rocm_major() < 7);
-    try_kinds(GPU_DEVICE, GPU_HOST, false);
-    try_kinds(GPU_POOL, GPU_DEVICE, false);
     try_kinds(GPU_HOST, GPU_HOST, false);
     try_kinds(GPU_HOST, GPU_HOST, true);
-    try_kinds(GPU_HOST, GPU_DEVICE, false);
+    if (HAS_DEVICE_WINDOWS) {
+        try_kinds(GPU_DEVICE, GPU_DEVICE, gpu_rocm_major() < 7);
+        try_kinds(GPU_DEVICE, GPU_HOST, false);
+        try_kinds(GPU_POOL, GPU_DEVICE, false);
+        try_kinds(GPU_HOST, GPU_DEVICE, false);
+    }
     return test_finish();
 }

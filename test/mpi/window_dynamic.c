@@ -5,6 +5,7 @@
 #include "support.h"
 
 enum {
+    KEPT = 12,
     SMALL = 6,
     SMALL_SIZE = 200
 };
@@ -51,12 +52,30 @@ static void use_alone(gpu_buffer_t buffer)
     MPI_Win_detach(window, buffer.data);
 }
 
+/* The ids of these allocations are far apart, and each of them is mapped all the same. */
+static void use_many(void)
+{
+    gpu_buffer_t kept[KEPT];
+    for (int i = 0; i < KEPT; i++) {
+        for (int j = 0; j < 127; j++) {
+            gpu_free(gpu_alloc(GPU_DEVICE, 1));
+        }
+        kept[i] = gpu_alloc(GPU_DEVICE, 2 * MIB);
+    }
+    for (int i = 0; i < KEPT; i++) {
+        use_alone(gpu_slice(kept[i], 0, 8));
+    }
+    for (int i = 0; i < KEPT; i++) {
+        gpu_free(kept[i]);
+    }
+}
+
 int main(void)
 {
     static const gpu_kind_t kinds[] = {GPU_DEVICE, GPU_HOST, GPU_POOL};
     gpu_buffer_t small[SMALL];
     test_start();
-    SKIP_WITHOUT_WINDOWS();
+    SKIP_WITHOUT_DEVICE_WINDOWS();
     outside_open();
     MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
@@ -64,6 +83,7 @@ int main(void)
         use_alone(gpu_slice(large, 4097, MIB));
         gpu_free(large);
     }
+    use_many();
     for (int i = 0; i < SMALL; i++) {
         small[i] = gpu_alloc(GPU_DEVICE, SMALL_SIZE);
     }

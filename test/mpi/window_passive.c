@@ -15,10 +15,15 @@ static void use_window(MPI_Win window, uint64_t turn)
     MPI_Datatype spread = MPI_DATATYPE_NULL;
     MPI_Type_vector(BLOCKS, 8, 16, MPI_BYTE, &spread);
     MPI_Type_commit(&spread);
+    gpu_buffer_t host = gpu_alloc(GPU_HOST, 8);
     gpu_buffer_t local = gpu_alloc(GPU_DEVICE, SIZE);
     gpu_buffer_t packed = gpu_slice(local, 0, (size_t) BLOCKS * 8);
     gpu_buffer_t back = gpu_slice(local, SIZE / 2, packed.size);
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    /* With CUDA, gpuipc has seen no device memory of this rank yet. */
+    MPI_Get(gpu_is_hip() ? local.data : host.data, 8, MPI_BYTE, 0, 0, 8, MPI_BYTE, window);
+    MPI_Win_flush(0, window);
+    CHECK_DATA(gpu_is_hip() ? gpu_slice(local, 0, 8) : host, turn);
     MPI_Get(local.data, SIZE, MPI_BYTE, 0, 0, SIZE, MPI_BYTE, window);
     MPI_Win_flush(0, window);
     CHECK_DATA(local, turn);
@@ -34,13 +39,14 @@ static void use_window(MPI_Win window, uint64_t turn)
     MPI_Put(local.data, SIZE, MPI_BYTE, 0, 0, SIZE, MPI_BYTE, window);
     MPI_Win_unlock(0, window);
     gpu_free(local);
+    gpu_free(host);
     MPI_Type_free(&spread);
 }
 
 int main(void)
 {
     test_start();
-    SKIP_WITHOUT_WINDOWS();
+    SKIP_WITHOUT_DEVICE_WINDOWS();
     outside_open();
     for (int round = 0; round < 2; round++) {
         MPI_Win window = MPI_WIN_NULL;
@@ -65,7 +71,7 @@ int main(void)
         if (world_rank == 0) {
             CHECK_DATA(exposed, turn + 2);
         }
-        CHECK_EQUAL(counter_total("window_direct"), 2 + 2 * (uint64_t) BLOCKS);
+        CHECK_EQUAL(counter_total("window_direct"), 3 + 2 * (uint64_t) BLOCKS);
         CHECK_EQUAL(mappings_held(), 1);
         MPI_Win_free(&window);
         gpu_free(exposed);

@@ -37,7 +37,7 @@ int main(int argc, char **argv)
     MPI_Win window = MPI_WIN_NULL;
     MPI_Comm host = MPI_COMM_NULL;
     test_start();
-    SKIP_WITHOUT_WINDOWS();
+    SKIP_WITHOUT_DEVICE_WINDOWS();
     gpu_buffer_t device = gpu_alloc(GPU_DEVICE, SIZE);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     CHECK(MPI_Win_create(device.data, SIZE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window) !=

@@ -160,10 +160,11 @@ int main(int argc, char **argv)
 {
     static const gpu_kind_t kinds[] = {GPU_DEVICE, GPU_HOST, GPU_POOL, GPU_MANAGED, GPU_VMM};
     all_served = argc > 1 && strcmp(argv[1], "served") == 0;
-    test_start();
-    SKIP_WITHOUT_WINDOWS();
+    all_served ? test_start() : test_start_threaded();
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        try_kind(kinds[i]);
+        if (kinds[i] == GPU_HOST || HAS_DEVICE_WINDOWS) {
+            try_kind(kinds[i]);
+        }
     }
 
     MPI_Win window = MPI_WIN_NULL;

@@ -47,8 +47,8 @@ void check_paths(const char *file, int line, paths_t wanted);
 /* For example CHECK_PATHS(.eager = 2, .direct = 4). Device paths left out must be unused. */
 #define CHECK_PATHS(...) CHECK_EXPECTED(((paths_t){__VA_ARGS__}))
 
-#define SKIP_WITHOUT_WINDOWS()                                                                     \
-    test_skip_if(OMPI_MAJOR_VERSION < 5, "gpuipc serves no windows in 4.1")
+#define HAS_DEVICE_WINDOWS (OMPI_MAJOR_VERSION >= 5)
+#define SKIP_WITHOUT_DEVICE_WINDOWS() test_skip_if(!HAS_DEVICE_WINDOWS, "4.1 has no device windows")
 
 /* The counter of puts and gets in a window of that memory, on this driver. */
 const char *window_path(gpu_buffer_t exposed);
