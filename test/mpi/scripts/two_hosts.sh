@@ -37,8 +37,10 @@ inside)
     on_second_host sh -c "$set_up" second $second
 
     ranks=$((CASE_RANKS / 2))
+    agent=(--prtemca plm_ssh_agent)
+    ! is_openmpi_4 || agent=(--mca plm_rsh_agent)
     must_pass --host "$first:$ranks,$second:$ranks" --map-by "ppr:$ranks:node" \
-        --prtemca plm_ssh_agent "$0 shell" -x LD_LIBRARY_PATH -- two_hosts
+        "${agent[@]}" "$0 shell" -x LD_LIBRARY_PATH -- two_hosts
     cat "$output"
     ;;
 shell)
