@@ -2,6 +2,7 @@
 # Two hosts, made of network and UTS namespaces that are joined to each other and to nothing else.
 # mpirun runs on the first, and reaches the second through this script in place of ssh.
 # The last name in the parameter btl is that of the network's transport.
+# TWO_HOSTS_PROGRAM names another program than two_hosts.
 # shellcheck source=common.sh
 source "$CASE_SOURCE/scripts/common.sh"
 
@@ -40,7 +41,7 @@ inside)
     agent=(--prtemca plm_ssh_agent)
     ! is_openmpi_4 || agent=(--mca plm_rsh_agent)
     must_pass --host "$first:$ranks,$second:$ranks" --map-by "ppr:$ranks:node" \
-        "${agent[@]}" "$0 shell" -x LD_LIBRARY_PATH -- two_hosts
+        "${agent[@]}" "$0 shell" -x LD_LIBRARY_PATH -- "${TWO_HOSTS_PROGRAM:-two_hosts}"
     cat "$output"
     ;;
 shell)
