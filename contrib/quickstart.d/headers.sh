@@ -10,11 +10,13 @@ examine_openmpi() {
         die "there is no ompi_info in ${1:-PATH}${1:+/bin}." \
             "Activate the environment or load the module of your Open MPI, or give --with-ompi=DIR."
     # The user's parameters could hide the components that tell how it was built.
-    target_report=$(OMPI_MCA_btl=self "$program" --all --parsable 2>/dev/null </dev/null) || true
+    target_report=$(OMPI_MCA_btl=self timeout 120 "$program" --all --parsable 2>/dev/null </dev/null) ||
+        true
     target_prefix=$(target_value path:prefix)
     target_version=$(target_value ompi:version:full)
     [[ -n $target_prefix && -n $target_version ]] ||
-        die "$(command -v "$program") does not work." "Run it to see why."
+        die "$(command -v "$program") does not work." \
+            "Run it to see why. It may be loading the libraries of another Open MPI."
     [[ -d $target_prefix ]] ||
         die "this Open MPI takes itself to be in $target_prefix, which does not exist." \
             "If it was moved, set OPAL_PREFIX to where it is now."

@@ -30,8 +30,8 @@ command_install() {
     need gcc:"${CC:-cc}" make:make
     local options=(--with-ompi="$target_prefix" --disable-tests "${destination_options[@]}")
     add_vendor_options
-    add_header_options
     locked "$work/autogen" generate_configure
+    add_header_options
 
     local tree
     tree=$work/for-$(short_sum "$target_prefix $target_version $(target_value config:timestamp)")
