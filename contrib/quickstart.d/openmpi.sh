@@ -149,6 +149,8 @@ download_openmpi_from_upstream() {
 build_openmpi() {
     local log=$cache/logs/openmpi-$ompi_series options=("${ompi_options[@]}")
     [[ $ompi_series == 4.1 ]] || options+=(--with-cuda-libdir="${cuda_stub_dir:?}")
+    # Its programs would otherwise look first beside the libraries that it borrows.
+    [[ $ompi_series != 5.0-debug ]] || options+=("LDFLAGS=-Wl,-rpath,$ompi_prefix/lib")
     # GCC 15 defaults to C23, which this release was not written for.
     [[ $(gcc -dumpversion | cut -d. -f1) -lt 15 ]] || options+=("CC=gcc -std=gnu17")
     say "configuring Open MPI $ompi_version with CUDA support (once; about 2 minutes; $log-configure.log)"
