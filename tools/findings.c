@@ -91,7 +91,7 @@ static void check_plugin(finding_t **list, const openmpi_t *mpi)
     add(list, SEVERITY_BLOCKS, "plugin-not-found",
         text("mca_btl_gpuipc.so is not in Open MPI's component path, %s.", or_empty(path)),
         text("Link %s into one of those directories, or add its own to "
-             "OMPI_MCA_mca_base_component_path.",
+             "OMPI_MCA_opal_mca_base_component_path.",
              plugin != NULL ? plugin : "the plugin, which \"make install\" installs,"));
     free(plugin);
     free(path);
