@@ -85,6 +85,15 @@ def note(path: str, entry: object) -> None:
             print(json.dumps(entry), file=journal)
 
 
+def traffic(counters: Counters | None, cupy: CuPyOnly | None) -> dict[str, int]:
+    """Collective. A counter starts at its first reading."""
+    sums = {"arrays": cupy.count if cupy else 0}
+    if counters:
+        sums["host"] = counters.total("host_messages")
+        sums["device"] = sum(counters.total(f"{path}_messages") for path in DEVICE_PATHS)
+    return sums
+
+
 def main() -> None:
     order = json.loads(Path(sys.argv[1]).read_text())
     # The suite uses every array library that it can import.
@@ -92,7 +101,7 @@ def main() -> None:
         sys.modules[library] = None  # type: ignore[assignment]
     cupy = CuPyOnly() if order["cupy"] else None
     counters = Counters() if order["btl"] == "gpuipc" else None
-    before = {"host": 0, "device": 0, "arrays": 0}
+    before = traffic(counters, cupy)
     tests = chosen_tests(order)
     note(order["journal"], [test.id() for test in tests])
 
@@ -103,10 +112,7 @@ def main() -> None:
         # A skipped subtest leaves the rest of its test standing.
         reasons = [reason for what, reason in result.skipped if not hasattr(what, "params")]
         skipped = MPI.COMM_WORLD.allreduce(bool(reasons), MPI.LAND)
-        now = dict(before, arrays=cupy.count if cupy else 0)
-        if counters:
-            now["host"] = counters.total("host_messages")
-            now["device"] = sum(counters.total(f"{path}_messages") for path in DEVICE_PATHS)
+        now = traffic(counters, cupy)
         grown = {name: now[name] - before[name] for name in now}
         verdict = "skipped" if skipped else "passed"
         note(order["journal"], {"verdict": verdict, "log": "".join(reasons), **grown})
