@@ -16,6 +16,8 @@ mca_btl_gpuipc_la_LDFLAGS = -module -avoid-version -rpath /nowhere -Wl,-z,nodele
 # libtool would install its .la file too, which names build directories. It makes a shared object
 # of what it does not install only when given some -rpath, which is not recorded in the object.
 install-exec-local: mca_btl_gpuipc.la
+	@case "$(DESTDIR)" in *" "*) \
+		echo "libtool cannot install into a DESTDIR with a space in its path." >&2; exit 1;; esac
 	$(MKDIR_P) "$(DESTDIR)$(componentdir)"
 	$(INSTALL_PROGRAM) .libs/mca_btl_gpuipc.so "$(DESTDIR)$(componentdir)"
 	rm -f "$(DESTDIR)$(componentdir)/mca_btl_gpuipc.la"

@@ -9,6 +9,10 @@ AC_DEFUN([GPUIPC_INSTALL], [
                      [Leave out --disable-tests.])])
     AM_CONDITIONAL([WITH_TESTS], [test "$enable_tests" != no])
 
+    AS_CASE(["$prefix$bindir$datarootdir"], [*" "*],
+        [GPUIPC_FAIL([libtool cannot install into a directory with a space in its path.],
+                     [Give another --prefix.])])
+
     AC_ARG_ENABLE([rpath], [AS_HELP_STRING([--disable-rpath],
         [give the installed gpuipc-bench no run path to Open MPI's libraries])])
     AM_CONDITIONAL([WITH_RPATH], [test "$enable_rpath" != no])

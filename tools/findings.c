@@ -4,6 +4,7 @@
 #include "util/size.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -88,11 +89,13 @@ static void check_plugin(finding_t **list, const openmpi_t *mpi)
     }
     char *path = openmpi_parameter(mpi, "mca_base_component_path");
     char *plugin = installed_plugin();
+    const char *name = plugin != NULL ? strrchr(plugin, '/') : NULL;
     add(list, SEVERITY_BLOCKS, "plugin-not-found",
         text("mca_btl_gpuipc.so is not in Open MPI's component path, %s.", or_empty(path)),
-        text("Link %s into one of those directories, or add its own to "
-             "OMPI_MCA_opal_mca_base_component_path.",
-             plugin != NULL ? plugin : "the plugin, which \"make install\" installs,"));
+        text("Link %s into one of those directories, or export "
+             "OMPI_MCA_opal_mca_base_component_path=%.*s:SYSTEM_DEFAULT:USER_DEFAULT",
+             plugin != NULL ? plugin : "the plugin, which \"make install\" installs,",
+             name != NULL ? (int) (name - plugin) : INT_MAX, name != NULL ? plugin : "DIRECTORY"));
     free(plugin);
     free(path);
 }
@@ -200,6 +203,11 @@ static void check_openmpi(finding_t **list, const openmpi_t *mpi, const gpus_t *
             text("gpuipc would carry no device buffers: %s.", mpi->gpuipc_declined),
             text("Remove that cause. btl_gpuipc_vendor is best left at auto."));
     }
+    if (mpi->unknown_parameter != NULL) {
+        add(list, SEVERITY_NOTE, "unknown-parameter",
+            text("%s is not a parameter, and has no effect.", mpi->unknown_parameter),
+            text("\"ompi_info --param btl gpuipc --level 9\" lists the names."));
+    }
     if (mpi->bad_parameter != NULL) {
         add(list, SEVERITY_BLOCKS, "bad-parameter", text("%s.", mpi->bad_parameter),
             text("Correct it. \"ompi_info --param btl gpuipc --level 9\" says where it is set."));
@@ -265,6 +273,18 @@ static void check_gpus(finding_t **list, const openmpi_t *mpi, const gpus_t *gpu
         add(list, SEVERITY_SLOWS, "ipc-off",
             text("btl_gpuipc_use_ipc is off, so device messages go through the host."),
             text("Add --mca btl_gpuipc_use_ipc 1."));
+    }
+    if (mpi->has_settings &&
+        (mpi->settings.cache_max_bytes == 0 || mpi->settings.cache_max_entries == 0)) {
+        add(list, SEVERITY_SLOWS, "cache-off",
+            text("The cache may hold nothing, so every large device message is copied twice."),
+            text("Raise btl_gpuipc_cache_max_bytes and btl_gpuipc_cache_max_entries above 0."));
+    }
+    if (mpi->has_settings && mpi->settings.ring_size == 0) {
+        add(list, SEVERITY_SLOWS, "ring-off",
+            text(
+                "btl_gpuipc_ring_size is 0, so pools, VMM and managed memory go through the host."),
+            text("Leave btl_gpuipc_ring_size at its default."));
     }
     if (!gpus->hooks_work || (mpi->has_settings && !mpi->settings.free_hooks)) {
         add(list, SEVERITY_NOTE, "frees-watched",

@@ -191,6 +191,12 @@ static void try_start(openmpi_t *mpi)
     bool started = child_finish(child_start(start_one_rank, mpi), &log);
     mpi->gpuipc_started = strstr(log, "init of component gpuipc returned success") != NULL;
     mpi->bad_parameter = gpuipc_said(log, "gpuipc: bad parameter: ");
+    const char *unknown = strstr(log, " is not a parameter");
+    if (unknown != NULL) {
+        const char *name = memrchr(log, ' ', (size_t) (unknown - log));
+        mpi->unknown_parameter =
+            name != NULL ? copy_of(name + 1, (size_t) (unknown - name - 1)) : NULL;
+    }
     static const char *const refusals[] = {
         "gpuipc: stepping aside: ", "gpuipc: carrying host memory only: ", "gpuipc: cannot start: ",
         "gpuipc: cannot start, so other transports will carry device buffers: "};
@@ -263,9 +269,10 @@ void openmpi_examine(openmpi_t *mpi)
 
 void openmpi_free(openmpi_t *mpi)
 {
-    char *const texts[] = {mpi->listing,     mpi->version,         mpi->prefix,        mpi->libdir,
-                           mpi->plugin_file, mpi->failure,         mpi->bad_parameter, mpi->pml,
-                           mpi->accelerator, mpi->gpuipc_declined, mpi->plugin_misfit};
+    char *const texts[] = {mpi->listing,         mpi->version,       mpi->prefix,
+                           mpi->libdir,          mpi->plugin_file,   mpi->failure,
+                           mpi->bad_parameter,   mpi->pml,           mpi->accelerator,
+                           mpi->gpuipc_declined, mpi->plugin_misfit, mpi->unknown_parameter};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         free(texts[i]);
     }

@@ -25,6 +25,8 @@ typedef struct {
     /* Why MPI_Init failed, and what gpuipc said if it refused a parameter. */
     char *failure;
     char *bad_parameter;
+    /* The first name that gpuipc warned of. */
+    char *unknown_parameter;
     char *pml;
     char *accelerator;
     bool gpuipc_started;

@@ -72,15 +72,22 @@ choose_destination() {
     fi
     [[ -n $destination ]] || say "$target_prefix is not yours to write to, so gpuipc goes into $HOME"
     [[ -w $HOME ]] || die "cannot write to $HOME."
+    is_plain_path "$HOME" ||
+        die "gpuipc cannot be installed in '$HOME'." "Its path must have no spaces or special characters."
     plugin_directory=$HOME/.openmpi/components tool_directory=$HOME/.local/bin
     destination_options=(--prefix="$HOME/.local" --with-component-dir="$plugin_directory")
 
     # All of a user's Open MPIs read that directory, which has room for one gpuipc.
-    local present
-    present=$("$tool_directory/gpuipc-info" --version 2>/dev/null) || return 0
-    [[ ! -e $plugin_directory/mca_btl_gpuipc.so || $present == *"Open MPI ${target_version%.*}."* ]] ||
-        die "$plugin_directory/mca_btl_gpuipc.so is for Open MPI ${present##* }." \
-            "Remove it first, or give each Open MPI a gpuipc with a module: see docs/install.md."
+    local plugin=$plugin_directory/mca_btl_gpuipc.so present
+    local remedy="Remove it first, or give each Open MPI a gpuipc with a module: see docs/install.md."
+    [[ -e $plugin ]] || return 0
+    present=$("$tool_directory/gpuipc-info" --version 2>/dev/null) ||
+        die "$plugin is there already, and was not installed by this command." "$remedy"
+    [[ $present == *"Open MPI ${target_version%.*}."* ]] ||
+        die "$plugin is for Open MPI ${present##* }." "$remedy"
+    ! "$target_prefix/bin/ompi_info" 2>&1 | grep '^gpuipc: not used: ' >&2 ||
+        die "$plugin is for another build of Open MPI." "$remedy"
+    say "$plugin will be replaced"
 }
 
 add_vendor_options() {
@@ -134,18 +141,32 @@ build_and_install() {
     fi
 
     OMPI_MCA_opal_mca_base_component_path=$tree/btl_gpuipc/.libs:SYSTEM_DEFAULT \
-        try_transfer "$tree/test/bench/installed/gpuipc-bench" ||
+        try_transfer "$tree/test/bench/installed/gpuipc-bench" --mca btl gpuipc ||
         die "gpuipc does not work in this Open MPI, and was not installed." \
             "The output above is also in $tree-trial.log."
+    local removal naming=()
+    removal=$(removal_command)
     logged "$tree-install.log" make -C "$tree" install
-    try_transfer "$tool_directory/gpuipc-bench" ||
-        die "gpuipc works and is in $plugin_directory, but Open MPI does not use it from there." \
-            "Run $tool_directory/gpuipc-info to see why."
-
     say "installed $plugin_directory/mca_btl_gpuipc.so, and the tools in $tool_directory"
+    if ! try_transfer "$tool_directory/gpuipc-bench" 2>/dev/null; then
+        naming=(--mca btl gpuipc)
+        try_transfer "$tool_directory/gpuipc-bench" "${naming[@]}" ||
+            die "gpuipc works, but Open MPI does not use it from there." \
+                "Run $tool_directory/gpuipc-info to see why, or remove it with: $removal"
+        say "your MCA parameters leave gpuipc out unless it is named; gpuipc-info says which"
+    fi
     say "it carried a verified transfer $where"
-    say "use it with: mpiexec $(job_options) PROGRAM"
-    say "remove it with: make -C $tree uninstall"
+    say "use it with: mpiexec $(job_options)${naming[*]:+ ${naming[*]}} PROGRAM"
+    say "remove it with: $removal"
+}
+
+# It needs neither the source nor the cache.
+removal_command() {
+    local stage=$tree/stage
+    rm -rf "$stage"
+    logged "$tree-install.log" make -C "$tree" install DESTDIR="$stage"
+    echo "rm -fd$(find "$stage" -depth \( ! -type d -o -path '*/modulefiles/gpuipc' \) -printf ' /%P')"
+    rm -rf "$stage"
 }
 
 job_options() {
@@ -153,7 +174,7 @@ job_options() {
     ((!target_cuda)) || echo -n " --mca opal_cuda_support 1"
 }
 
-# try_transfer BENCHMARK: Open MPI must choose gpuipc by itself, whose summary shows what it carried.
+# try_transfer BENCHMARK [MPIEXEC_OPTION]...: gpuipc's summary shows what it carried.
 try_transfer() {
     local log=$tree-trial.log path='(direct|staged)' libraries selection
     [[ $memory == device ]] || path=host
@@ -162,7 +183,7 @@ try_transfer() {
     LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
         OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
         timeout 300 "$target_prefix/bin/mpiexec" -n 2 --host localhost:2 --bind-to none \
-        "${selection[@]}" --mca mpi_yield_when_idle 1 --mca btl_gpuipc_summary 1 \
+        "${selection[@]}" "${@:2}" --mca mpi_yield_when_idle 1 --mca btl_gpuipc_summary 1 \
         "$1" --seconds 0.01 "pingpong:$memory:16M" >"$log" 2>&1 </dev/null &&
         grep -qE "^  messages: .*$path [0-9]" "$log" && return
     tail -n 40 "$log" >&2

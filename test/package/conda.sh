@@ -24,10 +24,15 @@ forbid_autotools sudo
 builds=$GPUIPC_CACHE/checkouts/$(printf %s "$sandbox/gpuipc-$version" | sha256sum | cut -c1-12)
 rm -rf "$builds"
 trap 'rm -rf "$builds"' EXIT
+# One who comes from smcuda may have it in a parameter file.
+[[ ${2:-} != --user ]] || export OMPI_MCA_btl=self,vader,smcuda
 PATH=$ompi/bin:$PATH succeeds "gpuipc-$version/contrib/quickstart" install "${@:2}"
 printed "it carried a verified transfer"
 read -ra removal < <(sed -n 's/.*remove it with: //p' "$output")
 none_was_used
+[[ ${2:-} != --user ]] || printed "use it with: .* --mca btl gpuipc "
+unset OMPI_MCA_btl
+rm -rf "gpuipc-$version" "$builds"
 
 if [[ ${2:-} == --user ]]; then
     transfers "$HOME/.local/bin/gpuipc-bench" --mca opal_cuda_support 1

@@ -44,6 +44,10 @@ echo kept >"$HOME/.openmpi/components/mca_btl_gpuipc.so"
 printf '#!/bin/sh\necho built for Open MPI 4.0.9\n' >"$HOME/.local/bin/gpuipc-info"
 chmod +x "$HOME/.local/bin/gpuipc-info"
 refused "is for Open MPI 4.0.9" "${install[@]}" --user
+rm "$HOME/.local/bin/gpuipc-info"
+refused "is there already" "${install[@]}" --user
+mkdir "$sandbox/ho me"
+HOME="$sandbox/ho me" refused "no spaces" "${install[@]}" --user
 [[ $(<"$HOME/.openmpi/components/mca_btl_gpuipc.so") == kept ]] || fail "the other plugin is lost"
 
 headers=("$headers" --with-ompi="$other")

@@ -21,8 +21,11 @@ blocked_by mpi-does-not-start 'MPI_Init.*nonesuch' --mca pml nonesuch
 finds ipc-off --mca btl_gpuipc_use_ipc off
 pair_is 0 0 'same device' works host-staged host-staged host-staged
 finds frees-watched --mca btl_gpuipc_free_hooks 0
+finds 'unknown-parameter cache-off ring-off' --mca btl_gpuipc_sumary 1 \
+    --mca btl_gpuipc_cache_max_bytes 0 --mca btl_gpuipc_ring_size 0
+must_say '"btl_gpuipc_sumary is not a parameter'
 
-blocked_by plugin-not-found 'remedy": "Link ' --mca mca_base_component_path "$own:/a\"b\\"$'\xff\xc3\xa9'
+blocked_by plugin-not-found 'remedy": "Link .*:SYSTEM_DEFAULT' --mca mca_base_component_path "$own:/a\"b\\"$'\xff\xc3\xa9'
 must_be_json
 touch "$CASE_SCRATCH/broken/mca_btl_gpuipc.so"
 blocked_by plugin-does-not-load 'broken/mca_btl_gpuipc.so' \
