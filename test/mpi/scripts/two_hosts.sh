@@ -17,7 +17,7 @@ case ${1:-} in
     type -P ip nsenter >/dev/null || skip "needs ip and nsenter"
     : "${OMPI_MCA_btl:?}"
     other=${OMPI_MCA_btl##*,}
-    "${CASE_MPIRUN%/*}/ompi_info" --parsable >"$output" 2>&1
+    LD_LIBRARY_PATH=$CASE_OMPI_LIBDIR "${CASE_MPIRUN%/*}/ompi_info" --parsable >"$output" 2>&1
     says "^mca:btl:$other:" || skip "this Open MPI has no btl/$other"
     rm "$output"
     exec unshare --net --uts "$0" inside
