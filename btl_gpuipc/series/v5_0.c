@@ -20,6 +20,7 @@
 #    pragma weak mca_smsc
 #    pragma weak opal_accelerator
 #    pragma weak opal_accelerator_base_selected_component
+#    pragma weak opal_output_check_verbosity
 #    pragma weak opal_pmix_convert_jobid
 
 int mca_btl_gpuipc_series_publish(void *data, size_t size)

@@ -56,7 +56,8 @@ ompi_options_5_0_debug() {
         --with-hwloc="$base" --with-libevent="$base" --with-pmix="$base" --with-prrte="$base"
         --disable-mpi-fortran --disable-oshmem --disable-io-romio --disable-io-ompio
         --disable-sphinx --without-ucx --without-ucc --without-hcoll --without-ofi
-        --enable-mca-no-build="$1,coll-han"
+        # As a shared object, smcuda has an undefined symbol.
+        --enable-mca-no-build="$1,coll-han,btl-smcuda"
         --disable-dependency-tracking "CFLAGS=-O0 -g1"
     )
 }
