@@ -133,6 +133,8 @@ static int start_one_rank(void *mpi)
     for (size_t i = 0; i < COUNT_OF(logs); i++) {
         setenv(logs[i], "10", 1);
     }
+    /* 4.1 would start a daemon, which prints its messages late or never. */
+    setenv("OMPI_MCA_ess_singleton_isolated", "1", 1);
     void *library = openmpi_load(mpi);
     int (*init)(int *, char ***) = NULL;
     int (*finalize)(void) = NULL;

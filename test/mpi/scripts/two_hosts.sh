@@ -36,13 +36,19 @@ inside)
         ip link set wire up && ip link set lo up'
     sh -c "$set_up" first $first
     on_second_host sh -c "$set_up" second $second
+    # The kernel may take a second to say so, and until then libfabric passes the interface over.
+    until [[ $(ip link show wire) == *'state UP'* &&
+        $(on_second_host ip link show wire) == *'state UP'* ]]; do
+        sleep 0.05
+    done
 
     ranks=$((CASE_RANKS / 2))
     agent=(--prtemca plm_ssh_agent)
     ! is_openmpi_4 || agent=(--mca plm_rsh_agent)
-    must_pass --host "$first:$ranks,$second:$ranks" --map-by "ppr:$ranks:node" \
+    attempt --host "$first:$ranks,$second:$ranks" --map-by "ppr:$ranks:node" \
         "${agent[@]}" "$0 shell" -x LD_LIBRARY_PATH -- "${TWO_HOSTS_PROGRAM:-two_hosts}"
     cat "$output"
+    exit "$status"
     ;;
 shell)
     export GPUIPC_EMULATOR_NODE=${GPUIPC_EMULATOR_NODE:-}-second
