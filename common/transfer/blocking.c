@@ -8,9 +8,6 @@
 
 #define MOVE_PIECE (4 * GPUIPC_MIB)
 
-/* The other half of the bounce buffer is for the device's `copy_in`. */
-#define DEFERRED_ROOM (GPUIPC_COPY_IN_ROOM / 2)
-
 enum {
     DEFERRED_ALIGNMENT = 64,
     TINY = 64,
@@ -61,7 +58,7 @@ static void bounce_in(gpuipc_engine_t *engine, gpuipc_gpu_t *gpu, void *to, cons
                       size_t size)
 {
     const gpuipc_env_t *env = engine->env;
-    if (engine->deferred_on != gpu || engine->deferred_bytes + size > DEFERRED_ROOM) {
+    if (engine->deferred_on != gpu || engine->deferred_bytes + size > GPUIPC_BLOCKING_ROOM) {
         gpuipc_blocking_finish(engine);
     }
     char *bounce = (char *) gpu->home.witness + engine->deferred_bytes;

@@ -11,6 +11,9 @@
 
 #include "transfer/engine.h"
 
+/* For deferred copies and batches. The bounce buffer's other half is for the device's `copy_in`. */
+#define GPUIPC_BLOCKING_ROOM (GPUIPC_COPY_IN_ROOM / 2)
+
 /* The two ranges may overlap. */
 void gpuipc_blocking_copy(gpuipc_engine_t *engine, void *to, const void *from, size_t size);
 

@@ -8,12 +8,10 @@
 #include <string.h>
 
 enum {
-    /* Of the bounce buffer, whose other half is for the device's `copy_in`. */
-    ROOM = GPUIPC_COPY_IN_ROOM / 2,
     MOST_BLOCKS = 4096,
     /* A longer block is cut, so that no thread of the kernel has much more to do than another. */
     LONGEST_PIECE = 512,
-    MOST_PIECES = MOST_BLOCKS + ROOM / LONGEST_PIECE,
+    MOST_PIECES = MOST_BLOCKS + GPUIPC_BLOCKING_ROOM / LONGEST_PIECE,
     MOST_LANES = 32,
     /* Fewer blocks do not repay the kernel's wait for room on the card. */
     KERNEL_FROM = 16
@@ -155,12 +153,13 @@ bool gpuipc_blocks_add(gpuipc_engine_t *engine, gpuipc_blocks_t *blocks, void *t
 {
     const char *scattered = blocks->scatters ? to : from;
     size_t offset = (uintptr_t) (blocks->scatters ? from : to) - (uintptr_t) blocks->fragment;
-    if (offset >= blocks->size || size == 0 || size > gpuipc_min(blocks->size - offset, ROOM)) {
+    if (offset >= blocks->size || size == 0 ||
+        size > gpuipc_min(blocks->size - offset, GPUIPC_BLOCKING_ROOM)) {
         return false;
     }
     char *packed = blocks->fragment + offset;
     bool is_last = offset + size == blocks->size;
-    if (blocks->count == MOST_BLOCKS || blocks->bytes + size > ROOM ||
+    if (blocks->count == MOST_BLOCKS || blocks->bytes + size > GPUIPC_BLOCKING_ROOM ||
         (blocks->count > 0 && packed != blocks->start + blocks->bytes)) {
         gpuipc_blocks_flush(engine, blocks);
     }
