@@ -34,6 +34,8 @@ GPUIPC_INSTALL
 AC_DEFINE([GPUIPC_VERSION], ["AC_PACKAGE_VERSION"])
 AS_IF([test -n "$CUDA_INCDIR"], [AC_DEFINE([GPUIPC_WITH_CUDA])])
 AS_IF([test -n "$ROCM_INCDIR"], [AC_DEFINE([GPUIPC_WITH_HIP])])
+AS_CASE([$enable_debug:$enable_sanitizer:$ompi_debug], [no:*|:no:no|:no:], [],
+    [AC_DEFINE([GPUIPC_CHECK_LOCKS])])
 
 AC_CONFIG_FILES([
     Makefile

@@ -6,6 +6,9 @@ AC_DEFUN([GPUIPC_COMPILER], [
     AC_ARG_ENABLE([sanitizer], [AS_HELP_STRING([--enable-sanitizer=LIST],
         [build common/, the emulator and the unit tests, and nothing else, with
          -fsanitize=LIST: "address,undefined" or "thread"])], [], [enable_sanitizer=no])
+    AC_ARG_ENABLE([debug], [AS_HELP_STRING([--enable-debug],
+        [assert the order of locks (default: with a sanitizer, or for a debug build of
+         Open MPI)])])
 
     AC_MSG_CHECKING([for C11 with atomics])
     GPUIPC_IF_COMPILES([], [[#include <stdatomic.h>]], [AC_MSG_RESULT([yes])], [
