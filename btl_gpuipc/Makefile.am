@@ -10,7 +10,7 @@ mca_btl_gpuipc_la_SOURCES = \
 	series/series.h series/v4_1.c series/v5_0.c
 mca_btl_gpuipc_la_LIBADD = ../common/libcommon.la
 # Open MPI's symbols come from the process that loads the plugin. nodelete: hooks point into it.
-mca_btl_gpuipc_la_LDFLAGS = -module -avoid-version -rpath /nowhere -Wl,-z,nodelete \
+mca_btl_gpuipc_la_LDFLAGS = -module -avoid-version -rpath /nowhere -Wl,-z,nodelete $(OMPI_LIBS) \
 	-export-symbols-regex '^mca_btl_gpuipc_component$$'
 
 # libtool would install its .la file too, which names build directories. It makes a shared object

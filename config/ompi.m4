@@ -66,7 +66,11 @@ AC_DEFUN([GPUIPC_OMPI_FLAGS], [
     dnl run in any Open MPI of the series.
     AC_SUBST([MPI_LIBS],
         ["-L$OMPI_LIBDIR -Wl,-rpath,$OMPI_LIBDIR -Wl,--enable-new-dtags -l:libmpi.so"])
-    AC_SUBST([OMPI_LIBS], ["-L$OMPI_LIBDIR -l:libopen-pal.so"])
+    dnl A program may load MPI with RTLD_LOCAL, so the plugin must name the library whose symbols it
+    dnl uses. The loader does without an auxiliary one that it cannot find. So the plugin still
+    dnl loads in another series, and can say that it does not fit.
+    ompi_soname=`$OBJDUMP -p "$OMPI_LIBDIR/libopen-pal.so" 2>/dev/null | sed -n 's/^ *SONAME *//p'`
+    AC_SUBST([OMPI_LIBS], ["${ompi_soname:+-Wl,--auxiliary=$ompi_soname}"])
 ])
 
 AC_DEFUN([GPUIPC_COMPONENT_DIR], [
