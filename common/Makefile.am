@@ -5,12 +5,13 @@ AM_CFLAGS = $(WARN_CFLAGS) -pthread -fvisibility=hidden
 
 libcommon_la_SOURCES = \
 	cache/cache.c cache/cache.h cache/exports.c cache/exports.h cache/frees.c cache/frees.h \
-	cache/habits.c cache/habits.h \
+	cache/exposed.c cache/exposed.h cache/habits.c cache/habits.h \
 	cache/hook.c cache/hook.h cache/hook_aarch64.c cache/hook_arch.h cache/hook_x86_64.c \
 	cache/imports.c cache/imports.h cache/release.c cache/release.h \
 	device/context.h device/copy_kernel.h device/device.h device/env.h \
 	device/vendor.c device/vendor.h \
-	node/door.c node/door.h node/node.c node/node.h node/queue.c node/queue.h node/ring.c \
+	node/descriptor_server.c node/descriptor_server.h \
+	 node/node.c node/node.h node/queue.c node/queue.h node/ring.c \
 	node/ring.h node/segment.c node/segment.h \
 	transfer/blocking.c transfer/blocking.h transfer/engine.c transfer/engine.h transfer/fence.c \
 	transfer/fence.h transfer/get.c transfer/get.h transfer/gpu.c transfer/gpu.h transfer/inlet.h \

@@ -5,12 +5,14 @@
 bool gpuipc_cache_init(gpuipc_cache_t *cache, const gpuipc_env_t *env, gpuipc_node_t *node)
 {
     cache->env = env;
-    cache->node = node;
     cache->frees.env = env;
-    cache->frees.node = node;
+    cache->frees.releaser = &cache->releaser;
     cache->frees.exports = &cache->exports;
     cache->frees.imports = &cache->imports;
-    pthread_mutex_init(&cache->start_lock, NULL);
+    cache->in_peers = gpuipc_node_reserve_in_peers(node, sizeof(_Atomic bool));
+    gpuipc_lock_init(&cache->start_lock, GPUIPC_LOCK_SETUP);
+    gpuipc_exposed_init(&cache->exposed, node);
+    gpuipc_releaser_init(&cache->releaser, node, &cache->exposed, &cache->imports);
     bool exports_ready = gpuipc_exports_init(&cache->exports, env);
     return gpuipc_imports_init(&cache->imports, env) && exports_ready;
 }
@@ -23,7 +25,6 @@ void gpuipc_cache_destroy(gpuipc_cache_t *cache)
     gpuipc_releaser_stop(&cache->releaser);
     gpuipc_imports_destroy(&cache->imports);
     gpuipc_exports_destroy(&cache->exports);
-    pthread_mutex_destroy(&cache->start_lock);
 }
 
 static bool start_threads(gpuipc_cache_t *cache)
@@ -33,7 +34,7 @@ static bool start_threads(gpuipc_cache_t *cache)
         return true;
     }
     if (!cache->releaser.running) {
-        if (!gpuipc_releaser_start(&cache->releaser, &cache->imports, cache->node->segment)) {
+        if (!gpuipc_releaser_start(&cache->releaser)) {
             return false;
         }
         gpuipc_watch_for_exit();
@@ -45,11 +46,16 @@ static bool start_threads(gpuipc_cache_t *cache)
 static bool start(gpuipc_cache_t *cache)
 {
     if (!atomic_load_explicit(&cache->started, memory_order_acquire)) {
-        pthread_mutex_lock(&cache->start_lock);
+        gpuipc_lock(&cache->start_lock);
         atomic_store(&cache->started, atomic_load(&cache->started) || start_threads(cache));
-        pthread_mutex_unlock(&cache->start_lock);
+        gpuipc_unlock(&cache->start_lock);
     }
     return atomic_load_explicit(&cache->started, memory_order_acquire);
+}
+
+static _Atomic bool *has_handle(gpuipc_cache_t *cache, gpuipc_peer_t *peer)
+{
+    return peer != NULL ? gpuipc_peer_room(peer, cache->in_peers) : &cache->has_exposed;
 }
 
 bool gpuipc_cache_export(gpuipc_cache_t *cache, const gpuipc_buffer_t *buffer, bool is_ring,
@@ -58,8 +64,8 @@ bool gpuipc_cache_export(gpuipc_cache_t *cache, const gpuipc_buffer_t *buffer, b
     gpuipc_exported_t *stale = NULL;
     bool offered = start(cache) &&
                    gpuipc_exports_offer(&cache->exports, buffer, is_ring, peer, export, &stale);
-    if (offered && !atomic_load_explicit(&peer->may_hold, memory_order_relaxed)) {
-        atomic_store(&peer->may_hold, true);
+    if (offered) {
+        atomic_store_explicit(has_handle(cache, peer), true, memory_order_relaxed);
     }
     if (stale != NULL) {
         gpuipc_frees_noticed(&cache->frees, stale);
@@ -77,12 +83,9 @@ gpuipc_import_result_t gpuipc_cache_import(gpuipc_cache_t *cache, const gpuipc_w
 void gpuipc_cache_drop_peer(gpuipc_cache_t *cache, gpuipc_peer_t *peer)
 {
     gpuipc_imports_close_idle(&cache->imports, peer);
-    if (atomic_exchange(&peer->may_hold, false)) {
-        gpuipc_holder_t holder = {.peer = peer};
-        gpuipc_exported_t all = {
-            .export.id = GPUIPC_EVERY_ID, .holder_count = 1, .holders = &holder};
-        gpuipc_release_ask(cache->node, &all);
-        (void) gpuipc_release_wait(&all, gpuipc_now() + cache->env->settings.free_timeout_ms *
-                                                            GPUIPC_MILLISECOND);
+    if (atomic_exchange(has_handle(cache, peer), false) || atomic_load(&cache->has_exposed)) {
+        gpuipc_release_all(&cache->releaser, peer,
+                           gpuipc_now() +
+                               cache->env->settings.free_timeout_ms * GPUIPC_MILLISECOND);
     }
 }

@@ -11,20 +11,26 @@
 
 typedef struct {
     const gpuipc_env_t *env;
-    gpuipc_node_t *node;
     gpuipc_exports_t exports;
+    gpuipc_exposed_t exposed;
     gpuipc_imports_t imports;
     gpuipc_releaser_t releaser;
     gpuipc_frees_t frees;
-    pthread_mutex_t start_lock;
+    /* Of a flag in each peer: we have given it a handle. */
+    size_t in_peers;
+    _Atomic bool has_exposed;
+    gpuipc_lock_t start_lock;
     _Atomic bool started;
 } gpuipc_cache_t;
 
-/* The object must be zero. It is destroyed even if this fails. */
+/* Before the node is created. The object must be zero. It is destroyed even if this fails. */
 bool gpuipc_cache_init(gpuipc_cache_t *cache, const gpuipc_env_t *env, gpuipc_node_t *node);
 void gpuipc_cache_destroy(gpuipc_cache_t *cache);
 
-/* Lets `peer` map a plain allocation until it is freed. Sets the error on failure. */
+/*
+ * Lets `peer` map a plain allocation until it is freed. NULL stands for any peer that finds it in
+ * the list of exposed allocations. Sets the error on failure.
+ */
 bool gpuipc_cache_export(gpuipc_cache_t *cache, const gpuipc_buffer_t *buffer, bool is_ring,
                          gpuipc_peer_t *peer, gpuipc_export_t *export);
 

@@ -1,7 +1,6 @@
 #include "cache/frees.h"
 
 #include "cache/hook.h"
-#include "cache/release.h"
 #include "util/thread.h"
 
 #include <assert.h>
@@ -27,7 +26,7 @@ static void tell_holders(const gpuipc_frees_t *frees, gpuipc_exported_t *records
     for (const gpuipc_exported_t *record = records; record != NULL; record = record->next) {
         gpuipc_count(frees->env->counters, counter, !record->is_ring);
     }
-    gpuipc_release_ask(frees->node, records);
+    gpuipc_release_ask(frees->releaser, records);
 }
 
 void gpuipc_frees_noticed(const gpuipc_frees_t *frees, gpuipc_exported_t *records)
@@ -46,7 +45,7 @@ static void release_and_wait(const gpuipc_frees_t *frees, gpuipc_exported_t *rec
     const gpuipc_env_t *env = frees->env;
     uint64_t deadline = gpuipc_now() + env->settings.free_timeout_ms * GPUIPC_MILLISECOND;
     tell_holders(frees, records, GPUIPC_COUNT_FREES_HOOKED);
-    if (!gpuipc_release_wait(records, deadline)) {
+    if (!gpuipc_release_wait(frees->releaser, records, deadline)) {
         gpuipc_count(env->counters, GPUIPC_COUNT_FREE_TIMEOUTS, 1);
         gpuipc_log(&env->report, GPUIPC_LOG_DECISION,
                    "a free goes ahead although a busy peer still maps the buffer");

@@ -8,12 +8,11 @@
 #ifndef GPUIPC_CACHE_FREES_H
 #define GPUIPC_CACHE_FREES_H
 
-#include "cache/exports.h"
-#include "cache/imports.h"
+#include "cache/release.h"
 
 typedef struct {
     const gpuipc_env_t *env;
-    const gpuipc_node_t *node;
+    const gpuipc_releaser_t *releaser;
     gpuipc_exports_t *exports;
     gpuipc_imports_t *imports;
     /* Keeps the watcher from taking what a hook is about to wait for. */

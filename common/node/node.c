@@ -1,7 +1,10 @@
 #include "node/node.h"
 
+#include "util/hash.h"
 #include "util/report.h"
+#include "util/size.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,14 +12,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static_assert(sizeof(gpuipc_address_t) <= GPUIPC_GREETING_MAX, "an address is the greeting");
+
 static _Atomic(gpuipc_node_t *) current;
 
-/* A child that kept the socket would let peers wait on the door of a dead process. */
+/* A child that kept the socket would let peers wait on the server of a dead process. */
 static void after_fork(void)
 {
     gpuipc_node_t *node = atomic_exchange(&current, NULL);
     if (node != NULL) {
-        gpuipc_door_abandon(&node->door);
+        gpuipc_descriptor_server_abandon(&node->server);
         close(node->segment_fd);
     }
 }
@@ -32,6 +37,38 @@ static uint64_t namespace_of(const char *path)
     return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
+size_t gpuipc_node_reserve_in_peers(gpuipc_node_t *node, size_t size)
+{
+    size_t offset = node->reserved_in_peers;
+    node->reserved_in_peers += gpuipc_round_up(size, alignof(uint64_t));
+    assert(node->reserved_in_peers <= GPUIPC_PEER_ROOM);
+    return offset;
+}
+
+size_t gpuipc_node_reserve_in_segments(gpuipc_node_t *node, size_t size)
+{
+    size_t offset = node->reserved_in_segments;
+    node->reserved_in_segments += gpuipc_round_up(size, GPUIPC_CACHE_LINE);
+    return offset;
+}
+
+static bool take_in(gpuipc_descriptor_server_t *server, const void *address, size_t size, int fd)
+{
+    gpuipc_node_t *node = GPUIPC_CONTAINER(server, gpuipc_node_t, server);
+    gpuipc_peer_t *peer = gpuipc_node_add(node, address, size);
+    if (peer == NULL) {
+        return false;
+    }
+    gpuipc_lock(&node->lock);
+    gpuipc_segment_t *segment = atomic_load(&peer->segment);
+    if (segment == NULL && (segment = gpuipc_segment_map(fd, peer->mapping)) != NULL) {
+        peer->mapping = segment;
+        atomic_store(&peer->segment, segment);
+    }
+    gpuipc_unlock(&node->lock);
+    return segment != NULL;
+}
+
 bool gpuipc_node_create(gpuipc_node_t *node, uint32_t inbox_size, uint64_t host_ring_size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -42,7 +79,6 @@ bool gpuipc_node_create(gpuipc_node_t *node, uint32_t inbox_size, uint64_t host_
             return false;
         }
     }
-    memset(node, 0, sizeof(*node));
     node->address = (gpuipc_address_t){.protocol = GPUIPC_PROTOCOL,
                                        .user = geteuid(),
                                        .token = token,
@@ -50,16 +86,22 @@ bool gpuipc_node_create(gpuipc_node_t *node, uint32_t inbox_size, uint64_t host_
                                        .pid_namespace = namespace_of("/proc/self/ns/pid"),
                                        .pid = (uint64_t) getpid(),
                                        .inbox_size = inbox_size};
-    node->segment = gpuipc_segment_create(inbox_size, host_ring_size, &node->segment_fd);
+    node->segment = gpuipc_segment_create(node->reserved_in_segments, inbox_size, host_ring_size,
+                                          &node->segment_fd);
     if (node->segment == NULL) {
         return false;
     }
-    if (!gpuipc_door_open(&node->door, token, node->segment_fd)) {
+    node->server = (gpuipc_descriptor_server_t){.served_fd = node->segment_fd,
+                                                .greeting = &node->address,
+                                                .greeting_size = sizeof(node->address),
+                                                .take_in = take_in};
+    if (!gpuipc_descriptor_server_open(&node->server, token)) {
         gpuipc_segment_unmap(node->segment);
         close(node->segment_fd);
         return false;
     }
-    pthread_mutex_init(&node->lock, NULL);
+    gpuipc_lock_init(&node->lock, GPUIPC_LOCK_TABLE);
+    node->warning_socket = -1;
     pthread_once(&once, watch_forks);
     atomic_store(&current, node);
     return true;
@@ -68,7 +110,10 @@ bool gpuipc_node_create(gpuipc_node_t *node, uint32_t inbox_size, uint64_t host_
 void gpuipc_node_destroy(gpuipc_node_t *node)
 {
     atomic_store(&current, NULL);
-    gpuipc_door_close(&node->door);
+    gpuipc_descriptor_server_close(&node->server);
+    if (node->warning_socket >= 0) {
+        close(node->warning_socket);
+    }
     gpuipc_peer_t *next = NULL;
     for (gpuipc_peer_t *peer = gpuipc_node_walk(node, NULL); peer != NULL; peer = next) {
         next = gpuipc_node_walk(node, peer);
@@ -79,7 +124,6 @@ void gpuipc_node_destroy(gpuipc_node_t *node)
     }
     gpuipc_segment_unmap(node->segment);
     close(node->segment_fd);
-    pthread_mutex_destroy(&node->lock);
 }
 
 static bool read_address(const gpuipc_node_t *node, const void *bytes, size_t size,
@@ -128,12 +172,12 @@ gpuipc_peer_t *gpuipc_node_add(gpuipc_node_t *node, const void *address, size_t 
     if (!read_address(node, address, address_size, &checked)) {
         return NULL;
     }
-    pthread_mutex_lock(&node->lock);
+    gpuipc_lock(&node->lock);
     gpuipc_peer_t *peer = gpuipc_node_find(node, checked.token);
-    if (peer == NULL && gpuipc_door_start(&node->door)) {
+    if (peer == NULL && gpuipc_descriptor_server_start(&node->server)) {
         peer = insert(node, &checked);
     }
-    pthread_mutex_unlock(&node->lock);
+    gpuipc_unlock(&node->lock);
     return peer;
 }
 
@@ -162,29 +206,18 @@ gpuipc_segment_t *gpuipc_node_attach(gpuipc_node_t *node, gpuipc_peer_t *peer)
     if (segment != NULL) {
         return segment;
     }
-    int fd = gpuipc_door_visit(peer->address.token);
-    if (fd < 0) {
-        atomic_store(&peer->gone, fd == GPUIPC_DOOR_GONE);
-        return NULL;
-    }
-    pthread_mutex_lock(&node->lock);
-    segment = atomic_load(&peer->segment);
-    if (segment == NULL && (segment = gpuipc_segment_map(fd, peer->mapping)) != NULL) {
-        peer->mapping = segment;
-        atomic_store(&peer->segment, segment);
-    }
-    pthread_mutex_unlock(&node->lock);
-    close(fd);
-    return segment;
+    gpuipc_swap_result_t result = gpuipc_descriptors_swap(&node->server, peer->address.token);
+    atomic_store(&peer->ended, result == GPUIPC_SWAP_PEER_ENDED);
+    return atomic_load(&peer->segment);
 }
 
 void gpuipc_node_detach(gpuipc_node_t *node, gpuipc_peer_t *peer)
 {
-    pthread_mutex_lock(&node->lock);
+    gpuipc_lock(&node->lock);
     if (peer->mapping != NULL && atomic_exchange(&peer->segment, NULL) != NULL) {
         gpuipc_segment_blank(peer->mapping);
     }
-    pthread_mutex_unlock(&node->lock);
+    gpuipc_unlock(&node->lock);
 }
 
 bool gpuipc_node_first_to_warn(gpuipc_node_t *node)
@@ -196,6 +229,8 @@ bool gpuipc_node_first_to_warn(gpuipc_node_t *node)
             lowest = peer;
         }
     }
-    gpuipc_segment_t *segment = lowest != NULL ? gpuipc_node_attach(node, lowest) : NULL;
-    return segment == NULL || atomic_exchange(&segment->warned, 1) == 0;
+    /* The name is only borrowed: its owner may be stopped, and is not asked. */
+    node->warning_socket =
+        gpuipc_socket_claim((lowest != NULL ? &lowest->address : &node->address)->token, "-warned");
+    return node->warning_socket >= 0 || errno != EADDRINUSE;
 }

@@ -1,6 +1,5 @@
 #include "node/segment.h"
 
-#include "util/hash.h"
 #include "util/report.h"
 #include "util/size.h"
 
@@ -13,8 +12,7 @@
 #include <unistd.h>
 
 enum {
-    INBOX_CELLS = 1024,
-    RELEASE_CELLS = 256
+    INBOX_CELLS = 1024
 };
 
 /* Pages are committed before use, so that a shortage is an error here and not SIGBUS later. */
@@ -46,11 +44,11 @@ static bool within_file_limit(uint64_t size)
     return true;
 }
 
-static void lay_out(gpuipc_segment_t *segment, uint32_t inbox_size, uint64_t host_ring_size)
+static void lay_out(gpuipc_segment_t *segment, size_t room, uint32_t inbox_size,
+                    uint64_t host_ring_size)
 {
     uint64_t page = (uint64_t) sysconf(_SC_PAGESIZE);
-    segment->releases_offset = sizeof(gpuipc_segment_t);
-    segment->inbox_offset = segment->releases_offset + gpuipc_queue_footprint(RELEASE_CELLS, 0);
+    segment->inbox_offset = sizeof(gpuipc_segment_t) + room;
     segment->host_ring_offset = gpuipc_round_up(
         segment->inbox_offset + gpuipc_queue_footprint(INBOX_CELLS, inbox_size), page);
     segment->host_slot_size = host_ring_size / GPUIPC_RING_SLOTS / GPUIPC_KIB * GPUIPC_KIB;
@@ -58,10 +56,11 @@ static void lay_out(gpuipc_segment_t *segment, uint32_t inbox_size, uint64_t hos
                     gpuipc_round_up(segment->host_slot_size * GPUIPC_RING_SLOTS, page);
 }
 
-static gpuipc_segment_t *size_and_map(int fd, uint32_t inbox_size, uint64_t host_ring_size)
+static gpuipc_segment_t *size_and_map(int fd, size_t room, uint32_t inbox_size,
+                                      uint64_t host_ring_size)
 {
     gpuipc_segment_t plan;
-    lay_out(&plan, inbox_size, host_ring_size);
+    lay_out(&plan, room, inbox_size, host_ring_size);
     if (!within_file_limit(plan.size)) {
         return NULL;
     }
@@ -72,21 +71,21 @@ static gpuipc_segment_t *size_and_map(int fd, uint32_t inbox_size, uint64_t host
     return commit(fd, 0, plan.host_ring_offset) ? gpuipc_segment_map(fd, NULL) : NULL;
 }
 
-gpuipc_segment_t *gpuipc_segment_create(uint32_t inbox_size, uint64_t host_ring_size, int *fd)
+gpuipc_segment_t *gpuipc_segment_create(size_t room, uint32_t inbox_size, uint64_t host_ring_size,
+                                        int *fd)
 {
     *fd = memfd_create("gpuipc", MFD_CLOEXEC);
     if (*fd < 0) {
         gpuipc_error_set_system("memfd_create");
         return NULL;
     }
-    gpuipc_segment_t *segment = size_and_map(*fd, inbox_size, host_ring_size);
+    gpuipc_segment_t *segment = size_and_map(*fd, room, inbox_size, host_ring_size);
     if (segment == NULL) {
         close(*fd);
         *fd = -1;
         return NULL;
     }
-    lay_out(segment, inbox_size, host_ring_size);
-    gpuipc_queue_init(gpuipc_segment_releases(segment), RELEASE_CELLS, 0);
+    lay_out(segment, room, inbox_size, host_ring_size);
     gpuipc_queue_init(gpuipc_segment_inbox(segment), INBOX_CELLS, inbox_size);
     return segment;
 }
@@ -127,42 +126,4 @@ void gpuipc_segment_blank(gpuipc_segment_t *segment)
 void gpuipc_segment_unmap(gpuipc_segment_t *segment)
 {
     munmap(segment, segment->size);
-}
-
-static _Atomic uint64_t *row_of(gpuipc_segment_t *segment, uint64_t id)
-{
-    return segment->exposed[gpuipc_hash_of(id, 0) % GPUIPC_EXPOSED_ROWS];
-}
-
-bool gpuipc_segment_exposes(gpuipc_segment_t *segment, uint64_t id)
-{
-    _Atomic uint64_t *row = row_of(segment, id);
-    for (size_t i = 0; i < GPUIPC_EXPOSED_IN_ROW; i++) {
-        if (atomic_load(&row[i]) == id) {
-            return true;
-        }
-    }
-    return false;
-}
-
-bool gpuipc_segment_expose(gpuipc_segment_t *segment, uint64_t id)
-{
-    _Atomic uint64_t *row = row_of(segment, id);
-    bool listed = gpuipc_segment_exposes(segment, id);
-    for (size_t i = 0; i < GPUIPC_EXPOSED_IN_ROW && !listed; i++) {
-        uint64_t empty = 0;
-        listed = atomic_compare_exchange_strong(&row[i], &empty, id);
-    }
-    return listed;
-}
-
-/* Two threads may each have listed it. */
-void gpuipc_segment_conceal(gpuipc_segment_t *segment, uint64_t id)
-{
-    _Atomic uint64_t *row = row_of(segment, id);
-    for (size_t i = 0; i < GPUIPC_EXPOSED_IN_ROW; i++) {
-        if (atomic_load(&row[i]) == id) {
-            atomic_store(&row[i], 0);
-        }
-    }
 }

@@ -10,40 +10,30 @@
 #include "node/ring.h"
 
 enum {
-    GPUIPC_DEVICE_RINGS = 16,
-    GPUIPC_EXPOSED_ROWS = 128,
-    GPUIPC_EXPOSED_IN_ROW = 16
+    GPUIPC_DEVICE_RINGS = 16
 };
 
 typedef struct {
     uint64_t size;
     uint64_t inbox_offset;
-    uint64_t releases_offset;
     uint64_t host_ring_offset;
     uint64_t host_slot_size;
 
     /* Peers that are asked to fill this process's rings just now. */
     alignas(GPUIPC_CACHE_LINE) _Atomic uint32_t senders;
-    /* Set by whoever gives the node's one warning. */
-    _Atomic uint32_t warned;
     /* The owner reads its inbox no more. */
     _Atomic uint32_t closed;
-
-    /* Requests to close mappings: see cache/release.h. */
-    alignas(GPUIPC_CACHE_LINE) _Atomic uint32_t release_listening;
-    _Atomic uint32_t release_asked;
-    _Atomic uint32_t release_served;
-    _Atomic uint32_t release_overflow;
 
     gpuipc_ring_t host_ring;
     gpuipc_ring_t device_rings[GPUIPC_DEVICE_RINGS];
 
-    /* The ids of allocations that were exported for a window and have not been freed. */
-    _Atomic uint64_t exposed[GPUIPC_EXPOSED_ROWS][GPUIPC_EXPOSED_IN_ROW];
+    /* What the layers above have reserved. */
+    alignas(GPUIPC_CACHE_LINE) unsigned char room[];
 } gpuipc_segment_t;
 
 /* `inbox_size` is a power of two. Returns NULL and sets the error on failure. */
-gpuipc_segment_t *gpuipc_segment_create(uint32_t inbox_size, uint64_t host_ring_size, int *fd);
+gpuipc_segment_t *gpuipc_segment_create(size_t room, uint32_t inbox_size, uint64_t host_ring_size,
+                                        int *fd);
 
 /* The host ring has no pages until this is called. Sets the error on failure. */
 bool gpuipc_segment_commit_host_ring(const gpuipc_segment_t *segment, int fd);
@@ -55,19 +45,14 @@ gpuipc_segment_t *gpuipc_segment_map(int fd, gpuipc_segment_t *former);
 void gpuipc_segment_blank(gpuipc_segment_t *segment);
 void gpuipc_segment_unmap(gpuipc_segment_t *segment);
 
-/* The list of exposed allocations. Adding fails if it has no room for that id. */
-bool gpuipc_segment_expose(gpuipc_segment_t *segment, uint64_t id);
-bool gpuipc_segment_exposes(gpuipc_segment_t *segment, uint64_t id);
-void gpuipc_segment_conceal(gpuipc_segment_t *segment, uint64_t id);
-
 static inline gpuipc_queue_t *gpuipc_segment_inbox(gpuipc_segment_t *segment)
 {
     return (void *) ((char *) segment + segment->inbox_offset);
 }
 
-static inline gpuipc_queue_t *gpuipc_segment_releases(gpuipc_segment_t *segment)
+static inline void *gpuipc_segment_room(gpuipc_segment_t *segment, size_t offset)
 {
-    return (void *) ((char *) segment + segment->releases_offset);
+    return segment->room + offset;
 }
 
 static inline char *gpuipc_segment_host_slots(gpuipc_segment_t *segment)

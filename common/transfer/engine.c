@@ -27,8 +27,10 @@ gpuipc_engine_t *gpuipc_engine_create(const gpuipc_env_t *env, gpuipc_deliver_t 
         gpuipc_error_set("out of memory");
         return NULL;
     }
+    bool has_cache = gpuipc_cache_init(&engine->cache, env, &engine->node);
     if (!gpuipc_node_create(&engine->node, (uint32_t) env->settings.inbox_size,
                             env->settings.host_ring_size)) {
+        gpuipc_cache_destroy(&engine->cache);
         free(engine);
         return NULL;
     }
@@ -38,7 +40,7 @@ gpuipc_engine_t *gpuipc_engine_create(const gpuipc_env_t *env, gpuipc_deliver_t 
     pthread_mutex_init(&engine->lock, NULL);
     pthread_mutex_init(&engine->posts.lock, NULL);
     engine->nowhere = aligned_alloc(GPUIPC_CACHE_LINE, env->settings.inbox_size);
-    if (!gpuipc_cache_init(&engine->cache, env, &engine->node) || engine->nowhere == NULL) {
+    if (!has_cache || engine->nowhere == NULL) {
         gpuipc_engine_destroy(engine);
         gpuipc_error_set("out of memory");
         return NULL;
@@ -109,7 +111,7 @@ bool gpuipc_engine_reserve(gpuipc_engine_t *engine, gpuipc_peer_t *peer, uint16_
                            gpuipc_reservation_t *reservation)
 {
     gpuipc_segment_t *segment = gpuipc_node_attach(&engine->node, peer);
-    if (segment == NULL && !atomic_load(&peer->gone)) {
+    if (segment == NULL && !atomic_load(&peer->ended)) {
         gpuipc_fatal(&engine->env->report, "cannot reach the shared memory of a peer: %s",
                      gpuipc_error());
     }

@@ -29,27 +29,17 @@ static void find_buffer(const gpuipc_env_t *env, const char *address, size_t siz
 }
 
 /*
- * For one peer; or if that is NULL for all, since we are not told who shares the window. An
- * allocation for which the list has no room is not exported.
+ * For any peer, since we are not told who shares the window. An allocation for which the list has
+ * no room is not exported.
  */
-static void expose(gpuipc_engine_t *engine, const gpuipc_buffer_t *buffer, gpuipc_peer_t *only,
-                   gpuipc_offer_t *offer)
+static void expose(gpuipc_engine_t *engine, const gpuipc_buffer_t *buffer, gpuipc_offer_t *offer)
 {
-    gpuipc_node_t *node = &engine->node;
-    bool was_listed = gpuipc_segment_exposes(node->segment, buffer->id);
-    if (!gpuipc_segment_expose(node->segment, buffer->id)) {
-        return;
-    }
-    for (gpuipc_peer_t *peer = gpuipc_node_walk(node, NULL);
-         peer != NULL && offer->source != GPUIPC_SOURCE_EXPORT_FAILED;
-         peer = gpuipc_node_walk(node, peer)) {
-        if ((only == NULL || peer == only) && !gpuipc_node_is_self(node, peer) &&
-            atomic_load(&peer->endpoint) != NULL && gpuipc_node_attach(node, peer) != NULL) {
-            gpuipc_offer_export(engine, peer, buffer, offer);
+    const gpuipc_exposed_t *exposed = &engine->cache.exposed;
+    if (gpuipc_exposed_add(exposed, buffer->id)) {
+        gpuipc_offer_export(engine, NULL, buffer, offer);
+        if (offer->source != GPUIPC_SOURCE_EXPORTED) {
+            gpuipc_exposed_remove(exposed, buffer->id);
         }
-    }
-    if (offer->source != GPUIPC_SOURCE_EXPORTED && !was_listed) {
-        gpuipc_segment_conceal(node->segment, buffer->id);
     }
 }
 
@@ -90,7 +80,7 @@ void gpuipc_region_describe(gpuipc_engine_t *engine, const void *address, size_t
     if (gpuipc_exports_may_leak(engine->env)) {
         gpuipc_offer_on_request(&buffer, &region->offer);
     } else {
-        expose(engine, &buffer, NULL, &region->offer);
+        expose(engine, &buffer, &region->offer);
     }
 }
 
@@ -100,7 +90,8 @@ void gpuipc_region_answer(gpuipc_engine_t *engine, gpuipc_peer_t *peer, const vo
     gpuipc_buffer_t buffer;
     gpuipc_query(engine->env, address, &buffer);
     if (classify(engine, &buffer, region) && gpuipc_buffer_covers(&buffer, address, size)) {
-        expose(engine, &buffer, peer, &region->offer);
+        (void) peer;
+        expose(engine, &buffer, &region->offer);
     }
 }
 
@@ -117,6 +108,5 @@ bool gpuipc_region_can_map(gpuipc_engine_t *engine, gpuipc_peer_t *owner,
     if (region->offer.on_request) {
         return true;
     }
-    gpuipc_segment_t *segment = gpuipc_node_attach(&engine->node, owner);
-    return segment != NULL && gpuipc_segment_exposes(segment, export->id);
+    return gpuipc_exposed_use(&engine->cache.exposed, owner, export->id);
 }

@@ -221,8 +221,11 @@ static void check_step(void)
 /* The owner's side of a free, however it was learned of. */
 static void tell_importer(owner_t *owner, gpuipc_exported_t *records)
 {
-    gpuipc_release_ask(&owner->node, records);
-    CHECK(gpuipc_release_wait(records, gpuipc_now() + 20000 * GPUIPC_MILLISECOND));
+    const gpuipc_releaser_t asker = {.node = &owner->node,
+                                     .in_segments = job.cache.releaser.in_segments,
+                                     .in_peers = job.cache.releaser.in_peers};
+    gpuipc_release_ask(&asker, records);
+    CHECK(gpuipc_release_wait(&asker, records, gpuipc_now() + 20000 * GPUIPC_MILLISECOND));
     gpuipc_exported_free(records);
 }
 
@@ -476,6 +479,9 @@ static void start_world(uint64_t seed)
     memset(&job.counters, 0, sizeof(job.counters));
     job.env.settings.cache_max_entries = world.bounds.entries;
     job.env.settings.cache_max_bytes = world.bounds.bytes;
+    /* The new cache takes the room of the old. */
+    job.node.reserved_in_peers = 0;
+    job.node.reserved_in_segments = 0;
     CHECK(gpuipc_cache_init(&job.cache, &job.env, &job.node));
 }
 

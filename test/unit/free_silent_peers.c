@@ -47,7 +47,9 @@ static void free_while_peers_are_busy(void)
 
 static void wait_until_caught_up(void)
 {
-    while (job.node.segment->release_served != job.node.segment->release_asked) {
+    const gpuipc_release_requests_t *requests =
+        gpuipc_segment_room(job.node.segment, job.cache.releaser.in_segments);
+    while (requests->served != requests->asked) {
         gpuipc_pause();
     }
 }

@@ -66,8 +66,8 @@ void job_start(unsigned size, gpuipc_settings_t settings)
                              .report = {GPUIPC_LOG_DECISION, print, print, print},
                              .settings = settings};
     job.context = fake_context(&witness);
-    CHECK(gpuipc_node_create(&job.node, JOB_INBOX_SIZE, GPUIPC_MIB));
     CHECK(gpuipc_cache_init(&job.cache, &job.env, &job.node));
+    CHECK(gpuipc_node_create(&job.node, JOB_INBOX_SIZE, GPUIPC_MIB));
     shared->addresses[job.rank] = job.node.address;
     job_barrier();
     for (unsigned rank = 0; rank < size; rank++) {

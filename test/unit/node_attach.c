@@ -1,4 +1,4 @@
-/* Processes reach each other's private segments through the door, for as long as they live. */
+/* Processes reach each other's private segments by one handshake, for as long as they live. */
 #include "job.h"
 #include "records.h"
 
@@ -17,16 +17,14 @@ static void exchange(size_t serial)
     job_barrier();
 }
 
-static void expect_private(const gpuipc_peer_t *peer)
+static void expect_private(int fd)
 {
     struct stat status;
-    int fd = gpuipc_door_visit(peer->address.token);
     CHECK(fd >= 0 && fstat(fd, &status) == 0);
     CHECK_EQUAL(status.st_mode & 07777, 0600);
     CHECK_EQUAL(status.st_uid, geteuid());
     CHECK_EQUAL(status.st_nlink, 0);
     CHECK((fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0);
-    close(fd);
 }
 
 int main(void)
@@ -43,17 +41,23 @@ int main(void)
 
     test_step("first attach");
     exchange(1);
-    expect_private(other);
+    expect_private(job.node.segment_fd);
 
     test_step("one warning for the node");
     CHECK(job.rank == 1 || gpuipc_node_first_to_warn(&job.node));
     job_barrier();
-    CHECK(!gpuipc_node_first_to_warn(&job.node));
+    CHECK(job.rank == 0 || !gpuipc_node_first_to_warn(&job.node));
 
     test_step("a pointer kept over a detach reads zeroes");
     gpuipc_segment_t *kept = gpuipc_node_attach(&job.node, other);
     gpuipc_node_detach(&job.node, other);
     CHECK_EQUAL(kept->inbox_offset, 0);
+    job_barrier();
+
+    test_step("one side's attach serves both");
+    CHECK(job.rank == 1 || gpuipc_node_attach(&job.node, other) != NULL);
+    job_barrier();
+    CHECK(atomic_load(&other->segment) != NULL);
     exchange(2);
 
     if (job.rank == 0) {

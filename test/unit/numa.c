@@ -62,7 +62,7 @@ static void check_placed(const gpuipc_device_info_t *gpu, int mode, unsigned lon
     CHECK_EQUAL(policy_of(NULL).mode, threads_mode);
 
     int fd = -1;
-    gpuipc_segment_t *segment = gpuipc_segment_create(1 << 14, 1 << 18, &fd);
+    gpuipc_segment_t *segment = gpuipc_segment_create(0, 1 << 14, 1 << 18, &fd);
     CHECK(segment != NULL);
     gpuipc_place_host_ring(&env, segment, gpu);
     const char *slots = gpuipc_segment_host_slots(segment);
