@@ -8,7 +8,7 @@ libcommon_la_SOURCES = \
 	cache/exposed.c cache/exposed.h cache/habits.c cache/habits.h \
 	cache/hook.c cache/hook.h cache/hook_aarch64.c cache/hook_arch.h cache/hook_x86_64.c \
 	cache/imports.c cache/imports.h cache/release.c cache/release.h \
-	device/context.h device/copy_kernel.h device/device.h device/env.h \
+	device/context.h device/device.h device/env.h \
 	device/vendor.c device/vendor.h \
 	node/descriptor_server.c node/descriptor_server.h \
 	 node/node.c node/node.h node/queue.c node/queue.h node/ring.c \
@@ -36,13 +36,30 @@ libcommon_la_SOURCES += \
 
 libcommon_la_LIBADD = -ldl
 
+nodist_libcommon_la_SOURCES =
 if HAVE_CUDA
-libcommon_la_SOURCES += device/copy_kernel_ptx.inc device/cuda.c device/cuda_copier.c \
-	device/cuda_driver.c device/cuda_driver.h device/nvml.c
+libcommon_la_SOURCES += device/cuda.c device/cuda_driver.c device/cuda_driver.h \
+	device/cuda_kernels.c device/nvml.c
+nodist_libcommon_la_SOURCES += cuda_image.c
 endif
 if HAVE_ROCM
-libcommon_la_SOURCES += device/copy_kernel_amd.inc device/hip.c device/hip_copier.c \
-	device/hip_memory.c device/hip_runtime.c device/hip_runtime.h
+libcommon_la_SOURCES += device/hip.c device/hip_kernels.c device/hip_memory.c \
+	device/hip_runtime.c device/hip_runtime.h
+nodist_libcommon_la_SOURCES += hip_image.c
 endif
 
-EXTRA_DIST = device/copy_kernel.cu
+# The kernels' images become arrays. An assembler's .incbin would hide them from compiler caches
+# and from link-time optimisation. The code in a bundle starts on a page.
+image_to_array = \
+	od -An -v -tu1 $< >$@.bytes && { \
+	echo '_Alignas(4096) const unsigned char gpuipc_$(@:.c=)[] = {' && \
+	$(SED) 's/ *\([0-9][0-9]*\)/\1,/g' $@.bytes && echo '0};'; } >$@.new && \
+	rm $@.bytes && mv $@.new $@
+
+cuda_image.c: kernels/images/cuda.ptx
+	$(AM_V_GEN)$(image_to_array)
+hip_image.c: kernels/images/hip.bundle
+	$(AM_V_GEN)$(image_to_array)
+
+CLEANFILES = cuda_image.c hip_image.c
+EXTRA_DIST = kernels

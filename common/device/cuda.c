@@ -427,10 +427,9 @@ const gpuipc_device_t *gpuipc_cuda_load(void)
         .event_query = event_query,
         .copy = copy,
         .copy_in = copy_in,
-        .copier_load = gpuipc_cuda_copier_load,
-        .copier_unload = gpuipc_cuda_copier_unload,
-        .copy_many = gpuipc_cuda_copy_many,
-        .copy_pieces = gpuipc_cuda_copy_pieces,
+        .kernels_load = gpuipc_cuda_kernels_load,
+        .kernels_unload = gpuipc_cuda_kernels_unload,
+        .launch = gpuipc_cuda_launch,
     };
     return gpuipc_cuda_driver_load() ? &cuda : NULL;
 }

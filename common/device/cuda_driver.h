@@ -70,12 +70,10 @@ gpuipc_status_t gpuipc_cuda_status(const char *function, CUresult result);
 #define GPUIPC_CU(name, ...) gpuipc_cuda_status(#name, gpuipc_cuda.name(__VA_ARGS__))
 
 size_t gpuipc_cuda_free_entries(gpuipc_free_entry_t *entries);
-gpuipc_status_t gpuipc_cuda_copier_load(gpuipc_copier_t *copier);
-void gpuipc_cuda_copier_unload(const gpuipc_copier_t *copier);
-gpuipc_status_t gpuipc_cuda_copy_pieces(const gpuipc_copier_t *copier, gpuipc_pieces_t *job,
-                                        void *stream);
-gpuipc_status_t gpuipc_cuda_copy_many(const gpuipc_copier_t *copier, gpuipc_batch_t *batch,
-                                      void *stream);
+gpuipc_status_t gpuipc_cuda_kernels_load(gpuipc_kernels_t *kernels);
+void gpuipc_cuda_kernels_unload(const gpuipc_kernels_t *kernels);
+gpuipc_status_t gpuipc_cuda_launch(const gpuipc_kernels_t *kernels, gpuipc_kernel_t kernel,
+                                   gpuipc_grid_t grid, void *argument, void *stream);
 uint64_t gpuipc_nvml_aperture(const gpuipc_uuid_t *local, const gpuipc_uuid_t *remote);
 gpuipc_fabric_t gpuipc_nvml_fabric(const gpuipc_uuid_t *local, const gpuipc_uuid_t *remote);
 

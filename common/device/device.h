@@ -8,8 +8,8 @@
 #ifndef GPUIPC_DEVICE_DEVICE_H
 #define GPUIPC_DEVICE_DEVICE_H
 
-#include "device/copy_kernel.h"
 #include "device/place.h"
+#include "kernels/kernels.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -81,12 +81,11 @@ typedef struct {
     unsigned char handle[64];
 } gpuipc_export_t;
 
-/* The kernels of copy_kernel.cu, loaded in one context. */
+/* The module with all the kernels, loaded in one context. */
 typedef struct {
     void *module;
-    void *function;
-    void *pieces_function;
-} gpuipc_copier_t;
+    void *functions[GPUIPC_KERNEL_COUNT];
+} gpuipc_kernels_t;
 
 /* The calling thread's state, from `enter` to `leave`. */
 typedef struct {
@@ -178,13 +177,12 @@ typedef struct {
     /* From pinned memory to a device that takes turns, without asking for a turn if it can. */
     gpuipc_status_t (*copy_in)(void *to, void *from, size_t size, void *stream);
 
-    /* Waits for the running kernels of this process. */
-    gpuipc_status_t (*copier_load)(gpuipc_copier_t *copier);
-    void (*copier_unload)(const gpuipc_copier_t *copier);
-    gpuipc_status_t (*copy_many)(const gpuipc_copier_t *copier, gpuipc_batch_t *batch,
-                                 void *stream);
-    gpuipc_status_t (*copy_pieces)(const gpuipc_copier_t *copier, gpuipc_pieces_t *job,
-                                   void *stream);
+    /* Waits for the running kernels of this process. A failure leaves `kernels` as it was. */
+    gpuipc_status_t (*kernels_load)(gpuipc_kernels_t *kernels);
+    void (*kernels_unload)(const gpuipc_kernels_t *kernels);
+    /* `argument` has the type that the list gives the kernel, and is copied before this returns. */
+    gpuipc_status_t (*launch)(const gpuipc_kernels_t *kernels, gpuipc_kernel_t kernel,
+                              gpuipc_grid_t grid, void *argument, void *stream);
 } gpuipc_device_t;
 
 /* Loads the driver without starting it. Returns NULL and sets the error if there is none. */

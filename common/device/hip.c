@@ -293,10 +293,9 @@ const gpuipc_device_t *gpuipc_hip_load(void)
         .event_query = event_query,
         .copy = copy,
         .copy_in = copy_in,
-        .copier_load = gpuipc_hip_copier_load,
-        .copier_unload = gpuipc_hip_copier_unload,
-        .copy_many = gpuipc_hip_copy_many,
-        .copy_pieces = gpuipc_hip_copy_pieces,
+        .kernels_load = gpuipc_hip_kernels_load,
+        .kernels_unload = gpuipc_hip_kernels_unload,
+        .launch = gpuipc_hip_launch,
     };
     return gpuipc_hip_runtime_load() ? &hip : NULL;
 }

@@ -95,13 +95,11 @@ gpuipc_status_t gpuipc_hip_allocate_pinned(size_t size, void **address);
 void gpuipc_hip_deallocate_pinned(void *address);
 gpuipc_status_t gpuipc_hip_export(const gpuipc_buffer_t *buffer, gpuipc_export_t *exported);
 
-/* hip_copier.c: operations of device.h. */
-gpuipc_status_t gpuipc_hip_copier_load(gpuipc_copier_t *copier);
-void gpuipc_hip_copier_unload(const gpuipc_copier_t *copier);
-gpuipc_status_t gpuipc_hip_copy_pieces(const gpuipc_copier_t *copier, gpuipc_pieces_t *job,
-                                       void *stream);
-gpuipc_status_t gpuipc_hip_copy_many(const gpuipc_copier_t *copier, gpuipc_batch_t *batch,
-                                     void *stream);
+/* hip_kernels.c: operations of device.h. */
+gpuipc_status_t gpuipc_hip_kernels_load(gpuipc_kernels_t *kernels);
+void gpuipc_hip_kernels_unload(const gpuipc_kernels_t *kernels);
+gpuipc_status_t gpuipc_hip_launch(const gpuipc_kernels_t *kernels, gpuipc_kernel_t kernel,
+                                  gpuipc_grid_t grid, void *argument, void *stream);
 
 /* HIP has devices where CUDA has contexts. */
 static inline void *gpuipc_hip_context_of(int ordinal)

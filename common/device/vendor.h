@@ -5,7 +5,7 @@
 #include "device/device.h"
 
 typedef struct {
-    /* As btl_gpuipc_vendor names it. */
+    /* As the parameter `vendor` names it. */
     const char *name;
     /* As Open MPI names its accelerator component, and configure its option. */
     const char *accelerator;

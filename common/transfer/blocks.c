@@ -24,12 +24,12 @@ static void *address_of(const gpuipc_piece_t *block)
 
 static void load_kernel(const gpuipc_env_t *env, gpuipc_gpu_t *gpu)
 {
-    gpuipc_kernel_t *kernel = &gpu->pieces_kernel;
+    gpuipc_module_t *kernel = &gpu->pieces_kernel;
     kernel->tried = true;
     kernel->usable =
         gpuipc_allocate_pinned_near(env, &gpu->info, MOST_PIECES * sizeof(*gpu->pieces),
                                     (void **) &gpu->pieces) == GPUIPC_OK &&
-        env->device->copier_load(&kernel->copier) == GPUIPC_OK;
+        env->device->kernels_load(&kernel->kernels) == GPUIPC_OK;
     if (!kernel->usable) {
         gpuipc_log(&env->report, GPUIPC_LOG_DECISION, "blocks go one by one: %s", gpuipc_error());
     }
@@ -55,7 +55,7 @@ static bool launch_kernel(const gpuipc_env_t *env, gpuipc_gpu_t *gpu, const gpui
     }
     gpuipc_pieces_t job = {.table = (uintptr_t) gpu->pieces,
                            .packed = (uintptr_t) gpu->home.witness,
-                           .lanes = 1,
+                           .threads_per_piece = 1,
                            .scatters = blocks->scatters};
     for (uint32_t i = 0; i < blocks->count; i++) {
         const gpuipc_piece_t *block = &blocks->waiting[i];
@@ -66,11 +66,13 @@ static bool launch_kernel(const gpuipc_env_t *env, gpuipc_gpu_t *gpu, const gpui
                                  .size = (uint32_t) gpuipc_min(block->size - done, LONGEST_PIECE)};
         }
     }
-    while (job.lanes < MOST_LANES && job.lanes * sizeof(uint64_t) * job.count < blocks->bytes) {
-        job.lanes *= 2;
+    while (job.threads_per_piece < MOST_LANES &&
+           job.threads_per_piece * sizeof(uint64_t) * job.count < blocks->bytes) {
+        job.threads_per_piece *= 2;
     }
-    gpu->pieces_kernel.usable = env->device->copy_pieces(&gpu->pieces_kernel.copier, &job,
-                                                         gpu->blocking_stream) == GPUIPC_OK;
+    gpu->pieces_kernel.usable =
+        env->device->launch(&gpu->pieces_kernel.kernels, GPUIPC_KERNEL_COPY_PIECES,
+                            gpuipc_pieces_grid(&job), &job, gpu->blocking_stream) == GPUIPC_OK;
     return gpu->pieces_kernel.usable;
 }
 

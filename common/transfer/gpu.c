@@ -48,11 +48,11 @@ void gpuipc_gpu_destroy(const gpuipc_env_t *env, gpuipc_gpu_t *gpu)
             gpuipc_lane_destroy(env, &gpu->lanes[lane]);
         }
         device->stream_destroy(gpu->blocking_stream);
-        if (gpu->kernel.copier.module != NULL) {
-            device->copier_unload(&gpu->kernel.copier);
+        if (gpu->kernel.kernels.module != NULL) {
+            device->kernels_unload(&gpu->kernel.kernels);
         }
-        if (gpu->pieces_kernel.copier.module != NULL) {
-            device->copier_unload(&gpu->pieces_kernel.copier);
+        if (gpu->pieces_kernel.kernels.module != NULL) {
+            device->kernels_unload(&gpu->pieces_kernel.kernels);
         }
         if (gpu->pieces != NULL) {
             device->deallocate_pinned(gpu->pieces);
@@ -86,8 +86,8 @@ void gpuipc_gpu_move_home(const gpuipc_env_t *env, gpuipc_gpu_t *gpu, const gpui
     forget_ring(env, &gpu->ring);
     gpu->ring.retry_at = 0;
     gpu->ring.unexportable = false;
-    gpu->kernel = (gpuipc_kernel_t){0};
-    gpu->pieces_kernel = (gpuipc_kernel_t){0};
+    gpu->kernel = (gpuipc_module_t){0};
+    gpu->pieces_kernel = (gpuipc_module_t){0};
     gpu->pieces = NULL;
 
     gpuipc_context_t *home = &gpu->home;

@@ -50,11 +50,11 @@ typedef struct gpuipc_gpu {
     gpuipc_context_t home;
     void *blocking_stream;
     /* For blocks.c: the kernel, and its table in pinned memory. */
-    gpuipc_kernel_t pieces_kernel;
+    gpuipc_module_t pieces_kernel;
     gpuipc_piece_t *pieces;
 
     gpuipc_lane_t lanes[GPUIPC_LANE_COUNT];
-    gpuipc_kernel_t kernel;
+    gpuipc_module_t kernel;
     gpuipc_device_ring_t ring;
     /* Receives and accesses that rely on the home. */
     uint32_t users;

@@ -19,7 +19,7 @@ static gpuipc_op_t *op_of(gpuipc_fifo_item_t *item)
     return GPUIPC_CONTAINER(item, gpuipc_op_t, item);
 }
 
-void gpuipc_lane_create(const gpuipc_env_t *env, gpuipc_lane_t *lane, gpuipc_kernel_t *kernel)
+void gpuipc_lane_create(const gpuipc_env_t *env, gpuipc_lane_t *lane, gpuipc_module_t *kernel)
 {
     *lane = (gpuipc_lane_t){.kernel = kernel};
     gpuipc_must(env, env->device->stream_create(&lane->stream), "create a stream");
@@ -78,7 +78,7 @@ static void add_started(gpuipc_lane_t *lane, gpuipc_op_t *op, uint64_t size)
 
 static bool launch_kernel(const gpuipc_env_t *env, gpuipc_lane_t *lane)
 {
-    gpuipc_kernel_t *kernel = lane->kernel;
+    gpuipc_module_t *kernel = lane->kernel;
     gpuipc_batch_t *batch = &lane->batch;
     if (batch->count < (kernel->tried ? 2 : LOAD_KERNEL_AT) || (kernel->tried && !kernel->usable)) {
         return false;
@@ -89,8 +89,10 @@ static bool launch_kernel(const gpuipc_env_t *env, gpuipc_lane_t *lane)
     }
     batch->width = (uint32_t) gpuipc_min(
         gpuipc_round_up(longest, BYTES_PER_BLOCK) / BYTES_PER_BLOCK, MOST_BLOCKS / batch->count);
-    kernel->usable = (kernel->tried || env->device->copier_load(&kernel->copier) == GPUIPC_OK) &&
-                     env->device->copy_many(&kernel->copier, batch, lane->stream) == GPUIPC_OK;
+    kernel->usable =
+        (kernel->tried || env->device->kernels_load(&kernel->kernels) == GPUIPC_OK) &&
+        env->device->launch(&kernel->kernels, GPUIPC_KERNEL_COPY_MANY, gpuipc_batch_grid(batch),
+                            batch, lane->stream) == GPUIPC_OK;
     kernel->tried = true;
     if (kernel->usable) {
         gpuipc_count(env->counters, GPUIPC_COUNT_BATCHED_COPIES, batch->count);

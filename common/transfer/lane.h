@@ -10,6 +10,7 @@
 #define GPUIPC_TRANSFER_LANE_H
 
 #include "device/env.h"
+#include "kernels/copy.h"
 #include "util/fifo.h"
 
 typedef struct {
@@ -22,8 +23,8 @@ typedef struct {
 typedef struct {
     bool tried;
     bool usable;
-    gpuipc_copier_t copier;
-} gpuipc_kernel_t;
+    gpuipc_kernels_t kernels;
+} gpuipc_module_t;
 
 enum {
     GPUIPC_LANE_SPARE_EVENTS = 64
@@ -31,7 +32,7 @@ enum {
 
 typedef struct {
     void *stream;
-    gpuipc_kernel_t *kernel;
+    gpuipc_module_t *kernel;
     gpuipc_fifo_t ops;
     /* Not yet in the stream. */
     gpuipc_fifo_t held;
@@ -53,7 +54,7 @@ typedef struct {
     bool for_kernel;
 } gpuipc_copy_t;
 
-void gpuipc_lane_create(const gpuipc_env_t *env, gpuipc_lane_t *lane, gpuipc_kernel_t *kernel);
+void gpuipc_lane_create(const gpuipc_env_t *env, gpuipc_lane_t *lane, gpuipc_module_t *kernel);
 void gpuipc_lane_destroy(const gpuipc_env_t *env, gpuipc_lane_t *lane);
 
 /* Takes the copy on. Unless that fails, `op` is the lane's until a poll returns it. */

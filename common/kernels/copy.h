@@ -1,15 +1,11 @@
-/* The arguments of the kernels that make many copies at once, as host and device both see them. */
-#ifndef GPUIPC_DEVICE_COPY_KERNEL_H
-#define GPUIPC_DEVICE_COPY_KERNEL_H
+/* The arguments and the grids of the kernels that make many copies at once. */
+#ifndef GPUIPC_KERNELS_COPY_H
+#define GPUIPC_KERNELS_COPY_H
 
-#include <stdint.h>
-
-#define GPUIPC_KERNEL_NAME "gpuipc_copy_many"
-#define GPUIPC_PIECES_KERNEL_NAME "gpuipc_copy_pieces"
+#include "kernels/grid.h"
 
 enum {
-    GPUIPC_BATCH_MAX = 64,
-    GPUIPC_KERNEL_THREADS = 512
+    GPUIPC_BATCH_MAX = 64
 };
 
 typedef struct {
@@ -38,16 +34,21 @@ typedef struct {
     uint64_t packed;
     uint32_t count;
     /* How many threads share each piece; a power of two. */
-    uint32_t lanes;
+    uint32_t threads_per_piece;
     /* From the packed bytes to the pieces, and not the other way. */
     uint32_t scatters;
 } gpuipc_pieces_t;
 
-#ifndef __cplusplus
-static inline uint32_t gpuipc_pieces_grid(const gpuipc_pieces_t *job)
+/* A row of blocks for each copy. */
+static inline gpuipc_grid_t gpuipc_batch_grid(const gpuipc_batch_t *batch)
 {
-    return (job->count * job->lanes + GPUIPC_KERNEL_THREADS - 1) / GPUIPC_KERNEL_THREADS;
+    return (gpuipc_grid_t){batch->width, batch->count};
 }
-#endif
+
+static inline gpuipc_grid_t gpuipc_pieces_grid(const gpuipc_pieces_t *job)
+{
+    uint32_t threads = job->count * job->threads_per_piece;
+    return (gpuipc_grid_t){(threads + GPUIPC_KERNEL_THREADS - 1) / GPUIPC_KERNEL_THREADS, 1};
+}
 
 #endif

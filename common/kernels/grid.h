@@ -1,0 +1,16 @@
+/* The shape of a kernel's launch: a grid of blocks, each with the same number of threads. */
+#ifndef GPUIPC_KERNELS_GRID_H
+#define GPUIPC_KERNELS_GRID_H
+
+#include <stdint.h>
+
+enum {
+    GPUIPC_KERNEL_THREADS = 512
+};
+
+/* How many blocks a launch has in each direction. */
+typedef struct {
+    uint32_t x, y;
+} gpuipc_grid_t;
+
+#endif

@@ -1,0 +1,52 @@
+/*
+ * The list of gpuipc's GPU kernels. The enumeration, the functions that a module is asked for and
+ * the images all come from it. To add a kernel, write its source, name it here, and run
+ * contrib/build-kernels.
+ *
+ * A kernel takes one struct by value, and runs in blocks of GPUIPC_KERNEL_THREADS threads. It uses
+ * no barrier and no shared memory, and no thread waits for another, so that its threads may also
+ * run one after the other.
+ *
+ * Sources are written in what C and C++ have in common, with these words, which whoever compiles
+ * them defines (gpu.cu does so for both vendors):
+ *
+ *   GPUIPC_ENTRY(name, type, argument)    the head of a kernel; `argument` points to a const `type`
+ *   GPUIPC_INLINE                         stands before a function that kernels call
+ *   GPUIPC_THREAD                         the thread's place in its block
+ *   GPUIPC_BLOCK_X, GPUIPC_BLOCK_Y        the block's place in the grid
+ *   GPUIPC_LOAD(type, address, i)         element `i` of the array at an integer address
+ *   GPUIPC_STORE(type, address, i, value)
+ *
+ * The oldest cards have no arithmetic in half precision, so a kernel converts to float and back.
+ */
+#ifndef GPUIPC_KERNELS_KERNELS_H
+#define GPUIPC_KERNELS_KERNELS_H
+
+#include "kernels/grid.h"
+
+/* Each has its constant, its function and the type of its argument. */
+#define GPUIPC_KERNELS(X)                                                                          \
+    X(COPY_MANY, gpuipc_copy_many, gpuipc_batch_t)                                                 \
+    X(COPY_PIECES, gpuipc_copy_pieces, gpuipc_pieces_t)
+
+#define GPUIPC_KERNEL_CONSTANT(constant, function, type) GPUIPC_KERNEL_##constant,
+typedef enum {
+    GPUIPC_KERNELS(GPUIPC_KERNEL_CONSTANT) GPUIPC_KERNEL_COUNT
+} gpuipc_kernel_t;
+#undef GPUIPC_KERNEL_CONSTANT
+
+/* The name of the kernel's function in the images. */
+static inline const char *gpuipc_kernel_name(gpuipc_kernel_t kernel)
+{
+#define GPUIPC_KERNEL_NAME(constant, function, type) #function,
+    static const char *const names[] = {GPUIPC_KERNELS(GPUIPC_KERNEL_NAME)};
+#undef GPUIPC_KERNEL_NAME
+    return names[kernel];
+}
+
+/* The sources, for whoever has defined their words. */
+#ifdef GPUIPC_ENTRY
+#    include "kernels/copy_source.h"
+#endif
+
+#endif
