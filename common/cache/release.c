@@ -12,10 +12,6 @@
 /* Set above the ticket that a peer has missed, in the word that we keep for it. */
 #define OVERDUE ((uint64_t) 1 << 32)
 
-enum {
-    QUEUE_CELLS = 256
-};
-
 typedef gpuipc_release_requests_t requests_t;
 
 void gpuipc_releaser_init(gpuipc_releaser_t *releaser, gpuipc_node_t *node,
@@ -25,7 +21,7 @@ void gpuipc_releaser_init(gpuipc_releaser_t *releaser, gpuipc_node_t *node,
     releaser->exposed = exposed;
     releaser->imports = imports;
     releaser->in_segments = gpuipc_node_reserve_in_segments(
-        node, sizeof(requests_t) + gpuipc_queue_footprint(QUEUE_CELLS, 0));
+        node, sizeof(requests_t) + gpuipc_queue_footprint(GPUIPC_RELEASE_CELLS, 0));
     releaser->in_peers = gpuipc_node_reserve_in_peers(node, sizeof(_Atomic uint64_t));
 }
 
@@ -88,7 +84,7 @@ static void *serve(void *argument)
 
 bool gpuipc_releaser_start(gpuipc_releaser_t *releaser)
 {
-    gpuipc_queue_init(queue_of(own_requests(releaser)), QUEUE_CELLS, 0);
+    gpuipc_queue_init(queue_of(own_requests(releaser)), GPUIPC_RELEASE_CELLS, 0);
     releaser->running = gpuipc_thread_start(&releaser->thread, "gpuipc-release", serve, releaser);
     atomic_store(&own_requests(releaser)->listening, releaser->running);
     return releaser->running;

@@ -14,6 +14,10 @@
 #include "cache/exposed.h"
 #include "cache/imports.h"
 
+enum {
+    GPUIPC_RELEASE_CELLS = 256
+};
+
 /* In each segment. The queue follows it. */
 typedef struct {
     alignas(GPUIPC_CACHE_LINE) _Atomic uint32_t listening;

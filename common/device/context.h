@@ -1,7 +1,7 @@
 /*
  * A context of the program that we work in, as a value that can tell whether the context still
  * exists. Its handle cannot: a reset keeps the handle, and a destroyed one dangles. So we make one
- * allocation in it, the witness, and ask for that allocation's id.
+ * allocation in it, the probe, and ask for that allocation's id.
  */
 #ifndef GPUIPC_DEVICE_CONTEXT_H
 #define GPUIPC_DEVICE_CONTEXT_H
@@ -10,7 +10,7 @@
 
 typedef struct {
     void *handle;
-    void *witness;
+    void *probe;
     /* Names this context among all that the process ever has; 0 for no context. */
     uint64_t id;
 } gpuipc_context_t;
@@ -26,7 +26,7 @@ static inline bool gpuipc_allocation_is_gone(const gpuipc_device_t *device, cons
 static inline bool gpuipc_context_is_alive(const gpuipc_device_t *device,
                                            const gpuipc_context_t *context)
 {
-    return context->id != 0 && !gpuipc_allocation_is_gone(device, context->witness, context->id);
+    return context->id != 0 && !gpuipc_allocation_is_gone(device, context->probe, context->id);
 }
 
 #endif

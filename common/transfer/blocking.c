@@ -61,7 +61,7 @@ static void bounce_in(gpuipc_engine_t *engine, gpuipc_gpu_t *gpu, void *to, cons
     if (engine->deferred_on != gpu || engine->deferred_bytes + size > GPUIPC_BLOCKING_ROOM) {
         gpuipc_blocking_finish(engine);
     }
-    char *bounce = (char *) gpu->home.witness + engine->deferred_bytes;
+    char *bounce = (char *) gpu->home.probe + engine->deferred_bytes;
     memcpy(bounce, from, size);
     if (gpuipc_engine_shares(engine, gpu)) {
         gpuipc_must(env, env->device->copy_in(to, bounce, size, gpu->blocking_stream),
@@ -94,11 +94,11 @@ static bool all_written(const unsigned char *bytes, size_t size)
 static void copy_tiny_out(const gpuipc_env_t *env, const gpuipc_gpu_t *gpu, const void *from,
                           size_t size)
 {
-    memset(gpu->home.witness, UNWRITTEN, size);
-    start_copy(env, gpu, gpu->home.witness, from, size);
+    memset(gpu->home.probe, UNWRITTEN, size);
+    start_copy(env, gpu, gpu->home.probe, from, size);
     gpuipc_status_t status = GPUIPC_PENDING;
     while (status == GPUIPC_PENDING) {
-        status = all_written(gpu->home.witness, size)
+        status = all_written(gpu->home.probe, size)
                      ? GPUIPC_OK
                      : env->device->stream_query(gpu->blocking_stream);
     }
@@ -111,10 +111,10 @@ static void bounce_out(const gpuipc_env_t *env, const gpuipc_gpu_t *gpu, void *t
     if (size <= TINY) {
         copy_tiny_out(env, gpu, from, size);
     } else {
-        start_copy(env, gpu, gpu->home.witness, from, size);
+        start_copy(env, gpu, gpu->home.probe, from, size);
         wait_for_stream(env, gpu);
     }
-    memcpy(to, gpu->home.witness, size);
+    memcpy(to, gpu->home.probe, size);
 }
 
 static void copy_disjoint(gpuipc_engine_t *engine, void *to, const void *from, size_t size)

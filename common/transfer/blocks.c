@@ -54,7 +54,7 @@ static bool launch_kernel(const gpuipc_env_t *env, gpuipc_gpu_t *gpu, const gpui
         return false;
     }
     gpuipc_pieces_t job = {.table = (uintptr_t) gpu->pieces,
-                           .packed = (uintptr_t) gpu->home.witness,
+                           .packed = (uintptr_t) gpu->home.probe,
                            .threads_per_piece = 1,
                            .scatters = blocks->scatters};
     for (uint32_t i = 0; i < blocks->count; i++) {
@@ -84,7 +84,7 @@ static void start_copies(const gpuipc_engine_t *engine, const gpuipc_gpu_t *gpu,
     void *stream = gpu->blocking_stream;
     for (uint32_t i = 0; i < blocks->count; i++) {
         const gpuipc_piece_t *block = &blocks->waiting[i];
-        char *packed = (char *) gpu->home.witness + block->offset;
+        char *packed = (char *) gpu->home.probe + block->offset;
         gpuipc_must(engine->env,
                     !blocks->scatters ? device->copy(packed, address_of(block), block->size, stream)
                     : shares ? device->copy_in(address_of(block), packed, block->size, stream)
@@ -104,7 +104,7 @@ void gpuipc_blocks_flush(gpuipc_engine_t *engine, gpuipc_blocks_t *blocks)
     gpuipc_scope_t scope;
     gpuipc_enter(env, gpu->home.handle, &scope);
     if (blocks->scatters) {
-        memcpy(gpu->home.witness, blocks->start, blocks->bytes);
+        memcpy(gpu->home.probe, blocks->start, blocks->bytes);
     }
     bool launched = suits_kernel(env, gpu, blocks) && launch_kernel(env, gpu, blocks);
     if (!launched) {
@@ -112,7 +112,7 @@ void gpuipc_blocks_flush(gpuipc_engine_t *engine, gpuipc_blocks_t *blocks)
     }
     gpuipc_must(env, env->device->stream_wait(gpu->blocking_stream), "finish a copy on the GPU");
     if (!blocks->scatters) {
-        memcpy(blocks->start, gpu->home.witness, blocks->bytes);
+        memcpy(blocks->start, gpu->home.probe, blocks->bytes);
     }
     gpuipc_leave(env, &scope);
     pthread_mutex_unlock(&gpu->lock);

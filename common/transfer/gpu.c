@@ -60,7 +60,7 @@ void gpuipc_gpu_destroy(const gpuipc_env_t *env, gpuipc_gpu_t *gpu)
         if (gpu->ring.inlet.slots != NULL) {
             device->deallocate(gpu->ring.inlet.slots);
         }
-        device->deallocate_pinned(gpu->home.witness);
+        device->deallocate_pinned(gpu->home.probe);
         (void) device->leave(&scope);
     }
     forget_ring(env, &gpu->ring);
@@ -95,9 +95,9 @@ void gpuipc_gpu_move_home(const gpuipc_env_t *env, gpuipc_gpu_t *gpu, const gpui
     gpuipc_must(env, device->find_context(buffer, &home->handle), "find a buffer's context");
     gpuipc_enter(env, home->handle, &scope);
     gpuipc_must(env,
-                gpuipc_allocate_pinned_near(env, &gpu->info, GPUIPC_COPY_IN_ROOM, &home->witness),
+                gpuipc_allocate_pinned_near(env, &gpu->info, GPUIPC_COPY_IN_ROOM, &home->probe),
                 "allocate pinned memory");
-    gpuipc_must(env, device->identify(home->witness, &home->id), "identify pinned memory");
+    gpuipc_must(env, device->identify(home->probe, &home->id), "identify pinned memory");
     gpuipc_must(env, device->stream_create(&gpu->blocking_stream), "create a stream");
     for (int lane = 0; lane < GPUIPC_LANE_COUNT; lane++) {
         gpuipc_lane_create(env, &gpu->lanes[lane], &gpu->kernel);

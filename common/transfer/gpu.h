@@ -46,7 +46,7 @@ typedef struct gpuipc_gpu {
     uint16_t mark;
 
     pthread_mutex_t lock;
-    /* Its witness is the bounce buffer: GPUIPC_COPY_IN_ROOM bytes of pinned memory. */
+    /* Its probe is the bounce buffer: GPUIPC_COPY_IN_ROOM bytes of pinned memory. */
     gpuipc_context_t home;
     void *blocking_stream;
     /* For blocks.c: the kernel, and its table in pinned memory. */

@@ -83,7 +83,7 @@ static struct {
     uint64_t now;
     bounds_t bounds;
     owner_t owners[OWNERS];
-    fake_allocation_t witnesses[CONTEXTS];
+    fake_allocation_t probes[CONTEXTS];
     gpuipc_context_t contexts[CONTEXTS];
     entry_t entries[MOST_MAPPINGS];
     /* One past the last entry that was ever used. */
@@ -419,8 +419,8 @@ static void reset_context(unsigned context)
             entry->mapping = NULL;
         }
     }
-    fake_free_unseen(&world.witnesses[context]);
-    world.contexts[context] = fake_context(&world.witnesses[context]);
+    fake_free_unseen(&world.probes[context]);
+    world.contexts[context] = fake_context(&world.probes[context]);
     gpuipc_imports_forget_dead(&job.cache.imports);
 }
 
@@ -466,7 +466,7 @@ static void start_world(uint64_t seed)
     world.bounds = all_bounds[seed % COUNT_OF(all_bounds)];
     world.end = world.entries;
     for (unsigned i = 0; i < CONTEXTS; i++) {
-        world.contexts[i] = fake_context(&world.witnesses[i]);
+        world.contexts[i] = fake_context(&world.probes[i]);
     }
     for (unsigned i = 0; i < OWNERS; i++) {
         world.owners[i].node.segment = job.node.segment;

@@ -7,7 +7,7 @@
 
 enum {
     MOST_OWNERS = 8,
-    WITNESS_OWNER = MOST_OWNERS - 1
+    PROBE_OWNER = MOST_OWNERS - 1
 };
 
 fake_controls_t fake_controls;
@@ -38,10 +38,10 @@ gpuipc_buffer_t fake_allocate(fake_allocation_t *allocation, unsigned owner, uin
         .kind = GPUIPC_MEMORY_PLAIN, .id = id, .base = (char *) allocation, .size = 1};
 }
 
-gpuipc_context_t fake_context(fake_allocation_t *witness)
+gpuipc_context_t fake_context(fake_allocation_t *probe)
 {
-    uint64_t id = fake_allocate(witness, WITNESS_OWNER, 0, 0).id;
-    return (gpuipc_context_t){.handle = witness, .witness = witness, .id = id};
+    uint64_t id = fake_allocate(probe, PROBE_OWNER, 0, 0).id;
+    return (gpuipc_context_t){.handle = probe, .probe = probe, .id = id};
 }
 
 int fake_free_unseen(fake_allocation_t *allocation)

@@ -41,7 +41,7 @@ void fake_start(size_t most_mappings);
 
 gpuipc_buffer_t fake_allocate(fake_allocation_t *allocation, unsigned owner, uint64_t block_id,
                               uint64_t block_size);
-gpuipc_context_t fake_context(fake_allocation_t *witness);
+gpuipc_context_t fake_context(fake_allocation_t *probe);
 
 /* The entries that hooks divert. fake_reset frees an array that ends with a free element. */
 int fake_free(fake_allocation_t *allocation);

@@ -29,7 +29,7 @@ static uint64_t milliseconds_to_free(fake_allocation_t *allocation)
 static void free_while_peers_are_busy(void)
 {
     test_step("three busy peers");
-    CHECK_AT_MOST(gpuipc_segment_releases(job.node.segment)->cell_count, BACKLOG - 2);
+    CHECK_AT_MOST(GPUIPC_RELEASE_CELLS, BACKLOG - 2);
     atomic_store(busy, true);
     CHECK_BETWEEN(milliseconds_to_free(&allocations[0]), LIMIT_MS, (RANKS - 1) * LIMIT_MS - 1);
     for (int i = 1; i < BACKLOG; i++) {

@@ -51,7 +51,7 @@ void job_barrier(void)
 
 void job_start(unsigned size, gpuipc_settings_t settings)
 {
-    static fake_allocation_t witness;
+    static fake_allocation_t probe;
     if (settings.free_hooks && !FAKE_CAN_BE_HOOKED) {
         test_skip("hooks exist only for x86-64 and aarch64");
     }
@@ -65,7 +65,7 @@ void job_start(unsigned size, gpuipc_settings_t settings)
                              .counters = &job.counters,
                              .report = {GPUIPC_LOG_DECISION, print, print, print},
                              .settings = settings};
-    job.context = fake_context(&witness);
+    job.context = fake_context(&probe);
     CHECK(gpuipc_cache_init(&job.cache, &job.env, &job.node));
     CHECK(gpuipc_node_create(&job.node, JOB_INBOX_SIZE, GPUIPC_MIB));
     shared->addresses[job.rank] = job.node.address;
