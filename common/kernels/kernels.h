@@ -44,9 +44,9 @@ static inline const char *gpuipc_kernel_name(gpuipc_kernel_t kernel)
     return names[kernel];
 }
 
-/* The sources, for whoever has defined their words. */
-#ifdef GPUIPC_ENTRY
-#    include "kernels/copy_source.h"
 #endif
 
+/* The sources, for whoever includes this after defining their words. */
+#ifdef GPUIPC_ENTRY
+#include "kernels/copy_source.h"
 #endif

@@ -17,7 +17,7 @@ noinst_PROGRAMS += lib/libamdhip64.so
 noinst_DATA += $(hip_names)
 endif
 
-AM_CPPFLAGS = -iquote $(srcdir) $(CUDA_CPPFLAGS) $(ROCM_CPPFLAGS)
+AM_CPPFLAGS = -iquote $(srcdir) -iquote $(top_srcdir)/common $(CUDA_CPPFLAGS) $(ROCM_CPPFLAGS)
 AM_CFLAGS = $(TEST_CFLAGS) -pthread -fPIC -fvisibility=hidden
 
 # nodelete: the libraries have threads and exit handlers that would outlive a dlclose.
@@ -27,7 +27,8 @@ link_library = $(CCLD) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,nodelete
 core = \
 	core/base.c core/base.h core/capture.c core/capture.h core/config.c core/config.h \
 	core/context.c core/context.h core/copy.c core/copy.h core/driver.c core/driver.h \
-	core/event.c core/event.h core/faults.c core/faults.h core/handle.c core/handle.h \
+	core/event.c core/event.h core/faults.c core/faults.h core/grid.c core/grid.h \
+	core/handle.c core/handle.h \
 	core/ipc.c core/ipc.h core/kernel.c core/kernel.h core/memory.c core/memory.h \
 	core/node.c core/node.h core/pool.c core/pool.h core/queue.c core/queue.h \
 	core/range.c core/range.h core/rendezvous.c core/rendezvous.h core/space.c core/space.h \
@@ -71,6 +72,6 @@ test_conformance_LDADD = -Llib -l:libcuda.so.1 -ldl
 test_conformance_DEPENDENCIES = lib/libcuda.so.1
 
 test_features_SOURCES = $(harness) features/groups.h features/main.c features/failures.c \
-	features/machines.c features/scale.c features/settings.c
+	features/kernels.c features/machines.c features/scale.c features/settings.c
 test_features_LDADD = $(test_conformance_LDADD) -l:libnvidia-ml.so.1
 test_features_DEPENDENCIES = lib/libcuda.so.1 lib/libnvidia-ml.so.1

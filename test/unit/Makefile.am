@@ -31,3 +31,8 @@ check_PROGRAMS = $(unit_tests) bench_cache
 TESTS = $(unit_tests) hook_aarch64.sh
 
 EXTRA_DIST = hook_aarch64.sh
+
+# This one needs a driver, which its script chooses.
+check_PROGRAMS += kernels
+TESTS += kernels.sh
+EXTRA_DIST += kernels.sh

@@ -1,111 +1,60 @@
 #include "core/kernel.h"
 
-#include "core/copy.h"
 #include "core/handle.h"
 #include "core/space.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+/* A module's functions are gpuipc's kernels, and then the tests' spinner. */
 enum {
-    MAX_PARAMETERS = 4,
-    SPIN_POLL_NS = 200000
+    SPINNER = GPUIPC_KERNEL_COUNT,
+    FUNCTION_COUNT
 };
 
-/* A twin stands for the whole grid. Either it has `run`, and each parameter is 64 bits wide; or it
- * has `queue`, which turns the parameters into work of the stream. */
-struct twin {
-    const char *name;
-    size_t parameter_count;
-    bool (*accepts)(const uint64_t *parameters);
-    void (*run)(const void *parameters);
-    enum emu_status (*queue)(struct emu_stream *stream, void **parameters);
+enum {
+    SPIN_POLL_NS = 200000,
+    MOST_THREADS = 1024,
+    MOST_BLOCKS_Y_OR_Z = 65535
 };
-
-static bool spin_accepts(const uint64_t *parameters)
-{
-    const struct emu_buffer *flag = emu_buffer_at(parameters[0]);
-    return !parameters[0] || (flag && !flag->block);
-}
 
 /* gpuipc_test_spin(volatile uint32_t *flag, uint64_t max_ns) */
+struct spinner {
+    uint64_t flag;
+    uint64_t max_ns;
+};
+
 static void spin(const void *data)
 {
-    const uint64_t *parameters = data;
-    const uint32_t *flag = emu_pointer(parameters[0]);
+    const struct spinner *spinner = data;
+    const uint32_t *flag = emu_pointer(spinner->flag);
     uint64_t start = emu_now_ns();
     while (!(flag && __atomic_load_n(flag, __ATOMIC_ACQUIRE)) &&
-           emu_now_ns() - start < parameters[1]) {
+           emu_now_ns() - start < spinner->max_ns) {
         emu_sleep_ns(SPIN_POLL_NS);
     }
 }
 
-/* Unlike a copy, a kernel cannot see another context's allocations. */
-static bool kernel_reaches(const struct emu_stream *stream, uint64_t address)
+static enum emu_status submit_spinner(struct emu_stream *stream, void **parameters)
 {
-    const struct emu_buffer *buffer = emu_buffer_at(address);
-    return buffer && (!buffer->context || buffer->context == stream->context);
+    struct spinner spinner;
+    memcpy(&spinner.flag, parameters[0], sizeof spinner.flag);
+    memcpy(&spinner.max_ns, parameters[1], sizeof spinner.max_ns);
+    const struct emu_buffer *flag = emu_buffer_at(spinner.flag);
+    if (spinner.flag && (!flag || flag->block)) {
+        emu_say("gpuipc_test_spin cannot reach the memory that it was given");
+        return EMU_INVALID_VALUE;
+    }
+    return emu_stream_call(stream, spin, &spinner, sizeof spinner);
 }
 
-/* gpuipc_copy_many(struct { uint32_t count, width; struct { uint64_t to, from, size; } [64]; }) */
-static enum emu_status copy_many(struct emu_stream *stream, void **parameters)
+static const char *function_name(unsigned index)
 {
-    const uint32_t *count = parameters[0];
-    const uint64_t *entry = (const uint64_t *) parameters[0] + 1;
-    enum emu_status status = EMU_OK;
-    for (uint32_t i = 0; i < *count && status == EMU_OK; i++, entry += 3) {
-        if (!kernel_reaches(stream, entry[0]) || !kernel_reaches(stream, entry[1])) {
-            emu_die("gpuipc_copy_many was given memory that its context cannot reach");
-        }
-        const struct emu_transfer copy = {.to = {entry[0], entry[2], EMU_DEVICE_MEMORY},
-                                          .from = {entry[1], entry[2], EMU_DEVICE_MEMORY},
-                                          .width = entry[2],
-                                          .rows = 1};
-        status = emu_transfer(stream, &copy, false);
-    }
-    return status;
+    return index == SPINNER ? "gpuipc_test_spin" : gpuipc_kernel_name(index);
 }
-
-/* gpuipc_copy_pieces(struct { uint64_t table, packed; uint32_t count, lanes, scatters; }). The
- * table is pinned, and has `count` of struct { uint64_t address; uint32_t offset, size; }. */
-static enum emu_status copy_pieces(struct emu_stream *stream, void **parameters)
-{
-    const struct {
-        uint64_t table, packed;
-        uint32_t count, lanes, scatters;
-    } *job = parameters[0];
-    const struct {
-        uint64_t address;
-        uint32_t offset, size;
-    } *pieces = emu_pointer(job->table);
-    if (!emu_buffer_at(job->table) || !emu_buffer_at(job->packed)) {
-        emu_die("gpuipc_copy_pieces was given host memory that is not pinned");
-    }
-    enum emu_status status = EMU_OK;
-    for (uint32_t i = 0; i < job->count && status == EMU_OK; i++) {
-        if (!kernel_reaches(stream, pieces[i].address)) {
-            emu_die("gpuipc_copy_pieces was given memory that its context cannot reach");
-        }
-        const struct emu_side scattered = {pieces[i].address, pieces[i].size, EMU_ANY_MEMORY};
-        const struct emu_side packed = {job->packed + pieces[i].offset, pieces[i].size,
-                                        EMU_ANY_MEMORY};
-        const struct emu_transfer copy = {.to = job->scatters ? scattered : packed,
-                                          .from = job->scatters ? packed : scattered,
-                                          .width = pieces[i].size,
-                                          .rows = 1};
-        status = emu_transfer(stream, &copy, false);
-    }
-    return status;
-}
-
-static const struct twin twins[] = {
-    {"gpuipc_test_spin", 2, spin_accepts, spin, NULL},
-    {"gpuipc_copy_many", 0, NULL, NULL, copy_many},
-    {"gpuipc_copy_pieces", 0, NULL, NULL, copy_pieces},
-};
 
 struct function {
-    const struct twin *twin;
+    unsigned index;
     struct emu_context *context;
     bool loaded;
 };
@@ -113,7 +62,7 @@ struct function {
 struct module {
     struct emu_context *context;
     char *source;
-    uintptr_t functions[EMU_COUNT(twins)];
+    uintptr_t functions[FUNCTION_COUNT];
 };
 
 static const struct emu_kind function_kind = {free};
@@ -121,7 +70,7 @@ static const struct emu_kind function_kind = {free};
 static void destroy_module(void *object)
 {
     struct module *module = object;
-    for (size_t i = 0; i < EMU_COUNT(twins); i++) {
+    for (unsigned i = 0; i < FUNCTION_COUNT; i++) {
         emu_handle_destroy(&function_kind, module->functions[i]);
     }
     free(module->source);
@@ -159,40 +108,42 @@ enum emu_status emu_module_function(uintptr_t module, const char *name, uintptr_
     if (found->source && !strstr(found->source, name)) {
         return EMU_NOT_FOUND;
     }
-    for (size_t i = 0; i < EMU_COUNT(twins); i++) {
-        if (strcmp(twins[i].name, name) != 0) {
+    for (unsigned i = 0; i < FUNCTION_COUNT; i++) {
+        if (strcmp(function_name(i), name) != 0) {
             continue;
         }
         if (!found->functions[i]) {
             struct function *made = emu_new(sizeof *made);
-            *made = (struct function){&twins[i], found->context, false};
+            *made = (struct function){i, found->context, false};
             found->functions[i] = emu_handle_new(&function_kind, made, NULL);
         }
         *function = found->functions[i];
         return EMU_OK;
     }
-    emu_say("device code cannot run here, and the kernel %s has no host twin", name);
+    emu_say("only gpuipc's own kernels can run here, and %s is none of them", name);
     return EMU_NOT_FOUND;
 }
 
-enum emu_status emu_kernel_launch(uintptr_t function, struct emu_stream *stream, void **parameters)
+static bool is_possible(struct emu_grid grid)
+{
+    struct emu_extent blocks = grid.blocks;
+    uint64_t threads = (uint64_t) grid.threads.x * grid.threads.y * grid.threads.z;
+    return blocks.x && blocks.y && blocks.z && blocks.x <= INT32_MAX &&
+           blocks.y <= MOST_BLOCKS_Y_OR_Z && blocks.z <= MOST_BLOCKS_Y_OR_Z && threads &&
+           threads <= MOST_THREADS;
+}
+
+enum emu_status emu_kernel_launch(uintptr_t function, struct emu_stream *stream,
+                                  struct emu_grid grid, void **parameters)
 {
     struct function *found = emu_handle_find(&function_kind, function);
     if (!found || found->context != stream->context) {
         return EMU_INVALID_HANDLE;
     }
-    if (!parameters) {
+    if (!parameters || !is_possible(grid)) {
         return EMU_INVALID_VALUE;
     }
-    const struct twin *twin = found->twin;
-    uint64_t values[MAX_PARAMETERS] = {0};
-    for (size_t i = 0; i < twin->parameter_count; i++) {
-        memcpy(&values[i], parameters[i], sizeof values[i]);
-    }
-    if (twin->accepts && !twin->accepts(values)) {
-        emu_say("the host twin of %s cannot reach the memory that it was given", twin->name);
-        return EMU_INVALID_VALUE;
-    }
+    unsigned index = found->index;
     if (!found->loaded && !stream->capture) {
         uintptr_t handle = stream->handle;
         found->loaded = true;
@@ -201,6 +152,6 @@ enum emu_status emu_kernel_launch(uintptr_t function, struct emu_stream *stream,
             return EMU_INVALID_HANDLE;
         }
     }
-    return twin->queue ? twin->queue(stream, parameters)
-                       : emu_stream_call(stream, twin->run, values, sizeof values);
+    return index == SPINNER ? submit_spinner(stream, parameters)
+                            : emu_grid_submit(stream, index, grid, parameters[0]);
 }

@@ -51,11 +51,10 @@ CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDi
                         void **kernelParams, void **extra)
 {
     ENTER_WORK(hStream);
-    uint64_t threads = (uint64_t) blockDimX * blockDimY * blockDimZ;
-    REQUIRE_VALID(gridDimX && gridDimY && gridDimZ && threads && threads <= 1024 &&
-                  sharedMemBytes <= 48 * 1024);
+    struct emu_grid grid = {{gridDimX, gridDimY, gridDimZ}, {blockDimX, blockDimY, blockDimZ}};
+    REQUIRE_VALID(sharedMemBytes <= 48 * 1024);
     REQUIRE(!extra, CUDA_ERROR_NOT_SUPPORTED);
-    return result_of(emu_kernel_launch((uintptr_t) f, call.stream, kernelParams));
+    return result_of(emu_kernel_launch((uintptr_t) f, call.stream, grid, kernelParams));
 }
 
 CUresult cuModuleGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod, const char *name)

@@ -15,6 +15,8 @@ void check_injected_failures(void);
 void check_callers(void);
 void check_lateness(void);
 void check_use_after_free(void);
+void check_kernel_grid(void);
+void check_kernel_faults(void);
 void check_machines(void);
 void check_pid_namespace(void);
 void check_fork(void);

@@ -53,6 +53,8 @@ int main(int argc, char **argv)
         {"callers", check_callers},
         {"lateness", check_lateness},
         {"use-after-free", check_use_after_free},
+        {"kernel-grid", check_kernel_grid},
+        {"kernel-faults", check_kernel_faults},
         {"machines", check_machines},
         {"pid-namespace", check_pid_namespace},
         {"fork", check_fork},

@@ -79,9 +79,8 @@ hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned int gridDimX, unsigne
                                  void **kernelParams, void **extra)
 {
     ENTER_WORK(stream);
-    uint64_t threads = (uint64_t) blockDimX * blockDimY * blockDimZ;
-    REQUIRE_VALID(gridDimX && gridDimY && gridDimZ && threads && threads <= 1024 &&
-                  sharedMemBytes <= 64 * 1024);
+    struct emu_grid grid = {{gridDimX, gridDimY, gridDimZ}, {blockDimX, blockDimY, blockDimZ}};
+    REQUIRE_VALID(sharedMemBytes <= 64 * 1024);
     REQUIRE(!extra, hipErrorNotSupported);
-    return result_of(emu_kernel_launch((uintptr_t) f, call.stream, kernelParams));
+    return result_of(emu_kernel_launch((uintptr_t) f, call.stream, grid, kernelParams));
 }

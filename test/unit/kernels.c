@@ -1,0 +1,149 @@
+/*
+ * The kernels, launched through the device table of the vendor that the argument names: each puts
+ * every byte where it belongs and writes nothing else. kernels.sh chooses the driver.
+ */
+#include "check.h"
+#include "device/vendor.h"
+#include "kernels/copy.h"
+#include "util/report.h"
+
+#include <stdlib.h>
+
+#define MUST(call) (device->call == GPUIPC_OK ? (void) 0 : FAIL("%s: %s", #call, gpuipc_error()))
+
+enum {
+    ROOM = 1 << 20,
+    MOST_PIECES = 1025
+};
+
+/* Memory that a kernel reaches, with what it should hold. */
+typedef struct {
+    char *address;
+    char wanted[ROOM];
+} area_t;
+
+static const gpuipc_device_t *device;
+static gpuipc_kernels_t kernels;
+static void *stream;
+static area_t source, target, pinned;
+static gpuipc_piece_t *table;
+
+static void copy_area(void *to, const void *from)
+{
+    MUST(copy(to, from, ROOM, stream));
+    MUST(stream_wait(stream));
+}
+
+static void fill(area_t *area)
+{
+    static uint64_t state = 1;
+    for (size_t i = 0; i < ROOM; i++) {
+        state = state * 6364136223846793005U + 1442695040888963407U;
+        area->wanted[i] = (char) (state >> 56);
+    }
+    copy_area(area->address, area->wanted);
+}
+
+static void check_area(const area_t *area)
+{
+    static char found[ROOM];
+    copy_area(found, area->address);
+    for (size_t i = 0; i < ROOM; i++) {
+        if (found[i] != area->wanted[i]) {
+            FAIL("byte %zu is wrong", i);
+        }
+    }
+}
+
+/* The sizes run from the longest down to a few bytes, and the targets start at every alignment. */
+static void check_copy_many(uint32_t count, uint32_t width, size_t skew)
+{
+    test_step("%u copies of %u blocks each, %zu bytes apart", count, width, skew);
+    gpuipc_batch_t batch = {.count = count, .width = width};
+    size_t stride = (ROOM / count) & ~(size_t) 15;
+    fill(&target);
+    for (uint32_t i = 0; i < count; i++) {
+        size_t to = i * stride + (i + 3) % 17;
+        size_t size = ((stride - 64) >> i % 16) + i / 16;
+        batch.entries[i] = (gpuipc_batch_entry_t){.to = (uintptr_t) target.address + to,
+                                                  .from = (uintptr_t) source.address + to + skew,
+                                                  .size = size};
+        memcpy(target.wanted + to, source.wanted + to + skew, size);
+    }
+    MUST(launch(&kernels, GPUIPC_KERNEL_COPY_MANY, gpuipc_batch_grid(&batch), &batch, stream));
+    check_area(&target);
+}
+
+/* All addresses and sizes are multiples of `unit`. The pieces lie in falling order, with gaps. */
+static void check_copy_pieces(uint32_t count, uint32_t threads, uint32_t unit, bool scatters)
+{
+    test_step("%s %u pieces in units of %u bytes, %u threads each",
+              scatters ? "scattering" : "gathering", count, unit, threads);
+    gpuipc_pieces_t job = {.table = (uintptr_t) table,
+                           .packed = (uintptr_t) pinned.address,
+                           .count = count,
+                           .threads_per_piece = threads,
+                           .scatters = scatters};
+    fill(&target);
+    fill(&pinned);
+    /* The table has one piece more, which the kernel must leave alone. */
+    for (uint32_t i = 0, offset = 0; i <= count; i++) {
+        size_t place = (size_t) (count - i) * 1000 + i % 5 * unit;
+        uint32_t size = (1 + i * 37 % (512 / unit)) * unit;
+        table[i] = (gpuipc_piece_t){(uintptr_t) target.address + place, offset, size};
+        if (i < count && scatters) {
+            memcpy(target.wanted + place, pinned.wanted + offset, size);
+        } else if (i < count) {
+            memcpy(pinned.wanted + offset, target.wanted + place, size);
+        }
+        offset += size;
+    }
+    MUST(launch(&kernels, GPUIPC_KERNEL_COPY_PIECES, gpuipc_pieces_grid(&job), &job, stream));
+    check_area(&target);
+    check_area(&pinned);
+}
+
+static void check_kernels(void)
+{
+    static const size_t skews[] = {0, 1, 2, 4, 8, 16};
+    static const uint32_t units[] = {1, 4, 8};
+    fill(&source);
+    for (size_t i = 0; i < COUNT_OF(skews); i++) {
+        check_copy_many(1, 1, skews[i]);
+        check_copy_many(3, 5, skews[i]);
+        check_copy_many(GPUIPC_BATCH_MAX, 2, skews[i]);
+    }
+    for (size_t i = 0; i < 2 * COUNT_OF(units); i++) {
+        check_copy_pieces(1, 4, units[i / 2], i % 2);
+        check_copy_pieces(GPUIPC_KERNEL_THREADS, 2, units[i / 2], i % 2);
+        check_copy_pieces(MOST_PIECES, 1, units[i / 2], i % 2);
+        check_copy_pieces(MOST_PIECES, 32, units[i / 2], i % 2);
+    }
+    check_area(&source);
+}
+
+int main(int argc, char **argv)
+{
+    test_start();
+    const gpuipc_vendor_t *vendor = argc == 2 ? gpuipc_vendor_named(argv[1]) : NULL;
+    CHECK(vendor != NULL);
+    gpuipc_driver_info_t driver;
+    device = gpuipc_vendor_load(vendor);
+    if (device == NULL || device->start(&driver) != GPUIPC_OK) {
+        test_skip(gpuipc_error());
+    }
+    void *context = NULL;
+    gpuipc_scope_t scope;
+    MUST(primary_context(0, &context));
+    MUST(enter(context, &scope));
+    MUST(stream_create(&stream));
+    MUST(allocate(ROOM, (void **) &source.address));
+    MUST(allocate(ROOM, (void **) &target.address));
+    MUST(allocate_pinned(ROOM, (void **) &pinned.address));
+    MUST(allocate_pinned((MOST_PIECES + 1) * sizeof(*table), (void **) &table));
+    MUST(kernels_load(&kernels));
+    check_kernels();
+    device->kernels_unload(&kernels);
+    MUST(leave(&scope));
+    return EXIT_SUCCESS;
+}
