@@ -19,7 +19,7 @@ libcommon_la_SOURCES = \
 	transfer/offer.h transfer/path.c transfer/path.h transfer/pull.c transfer/pull.h \
 	transfer/push.c transfer/push.h \
 	util/counters.h util/fifo.h util/hash.c util/hash.h util/library.h util/lock.c \
-	util/lock.h util/report.c \
+	util/list.h util/lock.h util/report.c \
 	util/report.h util/settings.h util/size.c util/size.h util/summary.c util/summary.h \
 	util/thread.c util/thread.h util/value.c util/value.h
 

@@ -146,7 +146,7 @@ static bool try_hooks(const gpuipc_device_t *device, const gpus_t *gpus)
         gpuipc_function_t original = NULL;
         const char *refusal =
             gpuipc_hook_install(entries[i].function, (gpuipc_function_t) see_free, &original);
-        if (refusal != NULL) {
+        if (refusal != NULL && entries[i].kind != GPUIPC_FREE_DEFERRED) {
             gpuipc_error_set("%s: %s", entries[i].name, refusal);
             return false;
         }

@@ -5,8 +5,12 @@
 
 #include <assert.h>
 
-/* Beside hooks too, for the frees that go round them, such as one in stream order. */
-#define WATCH_INTERVAL (25 * GPUIPC_MILLISECOND)
+/*
+ * Both leave time to close a mapping within 100 ms of the free. A partial sweep is only for the
+ * frees that no hook can wait for, and waking up is most of its cost, so it comes less often.
+ */
+#define FULL_SWEEP_INTERVAL (25 * GPUIPC_MILLISECOND)
+#define PARTIAL_SWEEP_INTERVAL (70 * GPUIPC_MILLISECOND)
 
 typedef int free_function_t(uintptr_t argument, uintptr_t second);
 
@@ -57,12 +61,12 @@ static void release_and_wait(const gpuipc_frees_t *frees, gpuipc_exported_t *rec
 static int end_context(gpuipc_frees_t *frees, free_function_t *original, uintptr_t argument,
                        uintptr_t second)
 {
-    pthread_mutex_lock(&frees->sweep_lock);
+    gpuipc_lock(&frees->sweep_lock);
     pthread_mutex_lock(&frees->imports->driver_lock);
     int result = original(argument, second);
     pthread_mutex_unlock(&frees->imports->driver_lock);
     gpuipc_exported_t *gone = gpuipc_exports_take_gone(frees->exports);
-    pthread_mutex_unlock(&frees->sweep_lock);
+    gpuipc_unlock(&frees->sweep_lock);
     gpuipc_imports_forget_dead(frees->imports);
     release_and_wait(frees, gone);
     return result;
@@ -74,14 +78,17 @@ static int hooked(size_t index, uintptr_t argument, uintptr_t second)
         (free_function_t *) __atomic_load_n(&hooks.originals[index], __ATOMIC_ACQUIRE);
     atomic_fetch_add(&hooks.inside, 1);
     gpuipc_frees_t *frees = gpuipc_unhooked ? NULL : atomic_load(&hooks.listener);
-    if (frees != NULL && hooks.entries[index].ends_context) {
+    gpuipc_free_kind_t kind = hooks.entries[index].kind;
+    if (frees != NULL && kind == GPUIPC_FREE_CONTEXT) {
         gpuipc_unhooked = true;
         int result = end_context(frees, original, argument, second);
         gpuipc_unhooked = false;
         atomic_fetch_sub(&hooks.inside, 1);
         return result;
     }
-    if (frees != NULL) {
+    if (frees != NULL && kind == GPUIPC_FREE_DEFERRED) {
+        gpuipc_exports_expect_free(frees->exports, argument);
+    } else if (frees != NULL) {
         gpuipc_imports_close_early(frees->imports, (const void *) argument);
         release_and_wait(frees, gpuipc_exports_take(frees->exports, argument));
     }
@@ -117,7 +124,7 @@ static void install_hooks(const gpuipc_env_t *env)
         const char *refusal = gpuipc_hook_install(
             hooks.entries[i].function, (gpuipc_function_t) replacements[i], &hooks.originals[i]);
         if (refusal != NULL) {
-            hooks.complete = false;
+            hooks.complete &= hooks.entries[i].kind == GPUIPC_FREE_DEFERRED;
             gpuipc_log(&env->report, GPUIPC_LOG_DECISION, "%s is not hooked: %s",
                        hooks.entries[i].name, refusal);
         }
@@ -127,14 +134,17 @@ static void install_hooks(const gpuipc_env_t *env)
 static void *watch(void *argument)
 {
     gpuipc_frees_t *frees = argument;
+    uint64_t interval = frees->sweeps_all ? FULL_SWEEP_INTERVAL : PARTIAL_SWEEP_INTERVAL;
     for (;;) {
-        gpuipc_sleep_on(&frees->stop, 0, gpuipc_now() + WATCH_INTERVAL);
+        gpuipc_exports_wait_for_any(frees->exports, &frees->stop);
+        gpuipc_sleep_on(&frees->stop, 0, gpuipc_now() + interval);
         if (atomic_load(&frees->stop) != 0 || gpuipc_process_is_exiting()) {
             return NULL;
         }
-        pthread_mutex_lock(&frees->sweep_lock);
-        gpuipc_exported_t *gone = gpuipc_exports_take_gone(frees->exports);
-        pthread_mutex_unlock(&frees->sweep_lock);
+        gpuipc_lock(&frees->sweep_lock);
+        gpuipc_exported_t *gone = frees->sweeps_all ? gpuipc_exports_take_gone(frees->exports)
+                                                    : gpuipc_exports_take_some_gone(frees->exports);
+        gpuipc_unlock(&frees->sweep_lock);
         tell_holders(frees, gone, GPUIPC_COUNT_FREES_WATCHED);
         gpuipc_exported_free(gone);
     }
@@ -146,8 +156,8 @@ bool gpuipc_frees_start(gpuipc_frees_t *frees)
     if (env->settings.free_hooks && !hooks.tried) {
         install_hooks(env);
     }
-    bool hooked_all = env->settings.free_hooks && hooks.complete;
-    pthread_mutex_init(&frees->sweep_lock, NULL);
+    frees->sweeps_all = !env->settings.free_hooks || !hooks.complete;
+    gpuipc_lock_init(&frees->sweep_lock, GPUIPC_LOCK_SWEEP);
     frees->started = gpuipc_thread_start(&frees->watcher, "gpuipc-watch", watch, frees);
     if (!frees->started) {
         return false;
@@ -156,7 +166,7 @@ bool gpuipc_frees_start(gpuipc_frees_t *frees)
         atomic_store(&hooks.listener, frees);
     }
     gpuipc_log(&env->report, GPUIPC_LOG_DECISION, "frees are seen by %s",
-               hooked_all ? "hooks in the driver" : "a watcher thread");
+               frees->sweeps_all ? "a watcher thread" : "hooks in the driver");
     return true;
 }
 
@@ -171,7 +181,7 @@ void gpuipc_frees_stop(gpuipc_frees_t *frees)
     }
     atomic_store(&frees->stop, 1);
     gpuipc_wake(&frees->stop);
+    gpuipc_exports_wake(frees->exports);
     pthread_join(frees->watcher, NULL);
-    pthread_mutex_destroy(&frees->sweep_lock);
     frees->started = false;
 }

@@ -1,6 +1,7 @@
 /*
  * How this process learns that the program has freed device memory: from hooks in the driver's
- * functions, before the free, or else from a watcher thread, soon after.
+ * functions, before the free, or else from a watcher thread, soon after. The watcher sweeps all
+ * exports where hooks are off or missing, and otherwise a part of them at a time.
  *
  * The cache owns the object; there is one in a process at a time. The hooks stay for good, and only
  * pass calls on while no object is started.
@@ -16,8 +17,9 @@ typedef struct {
     gpuipc_exports_t *exports;
     gpuipc_imports_t *imports;
     /* Keeps the watcher from taking what a hook is about to wait for. */
-    pthread_mutex_t sweep_lock;
+    gpuipc_lock_t sweep_lock;
     pthread_t watcher;
+    bool sweeps_all;
     bool started;
     _Atomic uint32_t stop;
 } gpuipc_frees_t;

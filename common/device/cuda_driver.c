@@ -72,16 +72,19 @@ gpuipc_status_t gpuipc_cuda_status(const char *function, CUresult result)
 
 size_t gpuipc_cuda_free_entries(gpuipc_free_entry_t *entries)
 {
-    static const char *const names[] = {"cuMemFree_v2",
-                                        "cuCtxDestroy_v2",
-                                        "cuDevicePrimaryCtxReset_v2",
-                                        "cuDevicePrimaryCtxRelease_v2",
-                                        "cuDevicePrimaryCtxReset",
-                                        "cuDevicePrimaryCtxRelease"};
+    static const gpuipc_free_entry_t known[] = {
+        {.name = "cuMemFree_v2", .kind = GPUIPC_FREE_BLOCKING},
+        {.name = "cuMemFreeAsync", .kind = GPUIPC_FREE_DEFERRED},
+        {.name = "cuMemFreeAsync_ptsz", .kind = GPUIPC_FREE_DEFERRED},
+        {.name = "cuCtxDestroy_v2", .kind = GPUIPC_FREE_CONTEXT},
+        {.name = "cuDevicePrimaryCtxReset_v2", .kind = GPUIPC_FREE_CONTEXT},
+        {.name = "cuDevicePrimaryCtxRelease_v2", .kind = GPUIPC_FREE_CONTEXT},
+        {.name = "cuDevicePrimaryCtxReset", .kind = GPUIPC_FREE_CONTEXT},
+        {.name = "cuDevicePrimaryCtxRelease", .kind = GPUIPC_FREE_CONTEXT}};
     size_t count = 0;
-    for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++) {
-        gpuipc_free_entry_t entry = {.name = names[i], .ends_context = i > 0};
-        bool wanted = resolve(gpuipc_cuda.library, names[i], &entry.function);
+    for (size_t i = 0; i < sizeof(known) / sizeof(known[0]); i++) {
+        gpuipc_free_entry_t entry = known[i];
+        bool wanted = resolve(gpuipc_cuda.library, entry.name, &entry.function);
         for (size_t j = 0; j < count; j++) {
             wanted = wanted && entries[j].function != entry.function;
         }

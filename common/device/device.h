@@ -96,12 +96,20 @@ typedef struct {
     bool switched;
 } gpuipc_scope_t;
 
+typedef enum {
+    /* Frees the allocation that is its first argument. */
+    GPUIPC_FREE_BLOCKING,
+    /* That allocation goes at some later time. A hook on it helps, but is not needed. */
+    GPUIPC_FREE_DEFERRED,
+    /* May end a context, with all in it. */
+    GPUIPC_FREE_CONTEXT,
+} gpuipc_free_kind_t;
+
 /* A driver function that frees memory. It takes at most two integers or pointers, returns int. */
 typedef struct {
     const char *name;
     void (*function)(void);
-    /* False: its first argument is the allocation. True: it may end a context, with all in it. */
-    bool ends_context;
+    gpuipc_free_kind_t kind;
 } gpuipc_free_entry_t;
 
 enum {

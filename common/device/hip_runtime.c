@@ -110,10 +110,11 @@ gpuipc_status_t gpuipc_hip_status(const char *function, hipError_t result)
 /* Where a pool hands out ordinary allocations, peers map those too: hence hipFreeAsync. */
 size_t gpuipc_hip_free_entries(gpuipc_free_entry_t *entries)
 {
-    entries[0] = (gpuipc_free_entry_t){"hipFree", (void (*)(void)) gpuipc_hip.hipFree, false};
-    entries[1] =
-        (gpuipc_free_entry_t){"hipFreeAsync", (void (*)(void)) gpuipc_hip.hipFreeAsync, false};
-    entries[2] =
-        (gpuipc_free_entry_t){"hipDeviceReset", (void (*)(void)) gpuipc_hip.hipDeviceReset, true};
+    entries[0] =
+        (gpuipc_free_entry_t){"hipFree", (void (*)(void)) gpuipc_hip.hipFree, GPUIPC_FREE_BLOCKING};
+    entries[1] = (gpuipc_free_entry_t){"hipFreeAsync", (void (*)(void)) gpuipc_hip.hipFreeAsync,
+                                       GPUIPC_FREE_BLOCKING};
+    entries[2] = (gpuipc_free_entry_t){"hipDeviceReset", (void (*)(void)) gpuipc_hip.hipDeviceReset,
+                                       GPUIPC_FREE_CONTEXT};
     return 3;
 }

@@ -45,7 +45,7 @@ check_PROGRAMS += halo halo_completes_late random_datatypes window_atomics windo
 # Several GPUs.
 check_PROGRAMS += all_to_all_some_peers gpu_orders link_limits own_gpu_only two_gpus_in_a_rank
 
-check_PROGRAMS += large_allocation pool_free_loop
+check_PROGRAMS += large_allocation pool_free_loop watcher_cost
 
 # One scenario for each way to the driver's allocator, with its library before and after MPI.
 if HAVE_CUDA
@@ -100,3 +100,4 @@ EXTRA_DIST = cases launch run \
 EXTRA_DIST += scripts/info_common.sh scripts/info_dev_shm.sh scripts/info_obstacles.sh \
 	scripts/info_report.sh scripts/info_ucx.sh scripts/parameter_sources.sh scripts/summary.sh
 EXTRA_DIST += scripts/links.sh scripts/numa.sh scripts/wrong_openmpi.sh
+EXTRA_DIST += scripts/watcher_calls.sh

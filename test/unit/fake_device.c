@@ -58,6 +58,14 @@ int fake_reset_unseen(fake_allocation_t *allocations)
     return 0;
 }
 
+int fake_check_allocated(fake_allocation_t *allocation);
+
+int fake_check_allocated(fake_allocation_t *allocation)
+{
+    CHECK(atomic_load_explicit(&allocation->id, RELAXED) != 0);
+    return 0;
+}
+
 /* In assembly, so that the first instruction is one that a hook can replace in every build. */
 #define ENTRY(name, code)                                                                          \
     __asm__(".pushsection .text\n.balign 16\n.globl " #name "\n.type " #name ",%function\n" #name  \
@@ -65,10 +73,17 @@ int fake_reset_unseen(fake_allocation_t *allocations)
 #if defined(__x86_64__)
 ENTRY(fake_free, "endbr64; .byte 0xe9; .long fake_free_unseen-.-4");
 ENTRY(fake_reset, "endbr64; .byte 0xe9; .long fake_reset_unseen-.-4");
+ENTRY(fake_free_deferred, "endbr64; .byte 0xe9; .long fake_check_allocated-.-4");
 #elif defined(__aarch64__)
 ENTRY(fake_free, "hint 34; b fake_free_unseen");
 ENTRY(fake_reset, "hint 34; b fake_reset_unseen");
+ENTRY(fake_free_deferred, "hint 34; b fake_check_allocated");
 #else
+int fake_free_deferred(fake_allocation_t *allocation)
+{
+    return fake_check_allocated(allocation);
+}
+
 int fake_free(fake_allocation_t *allocation)
 {
     return fake_free_unseen(allocation);
@@ -96,15 +111,22 @@ size_t fake_mappings(void)
 
 static gpuipc_status_t identify(const void *address, uint64_t *id)
 {
+    if (fake_controls.on_identify != NULL) {
+        fake_controls.on_identify(address);
+    }
     *id = atomic_load_explicit(&((const fake_allocation_t *) address)->id, RELAXED);
     return GPUIPC_OK;
 }
 
 static size_t free_entries(gpuipc_free_entry_t *entries)
 {
-    entries[0] = (gpuipc_free_entry_t){"fake_free", (void (*)(void)) fake_free, false};
-    entries[1] = (gpuipc_free_entry_t){"fake_reset", (void (*)(void)) fake_reset, true};
-    return 2;
+    entries[0] =
+        (gpuipc_free_entry_t){"fake_free", (void (*)(void)) fake_free, GPUIPC_FREE_BLOCKING};
+    entries[1] =
+        (gpuipc_free_entry_t){"fake_reset", (void (*)(void)) fake_reset, GPUIPC_FREE_CONTEXT};
+    entries[2] = (gpuipc_free_entry_t){"fake_free_deferred", (void (*)(void)) fake_free_deferred,
+                                       GPUIPC_FREE_DEFERRED};
+    return 3;
 }
 
 static gpuipc_status_t enter(void *context, gpuipc_scope_t *scope)

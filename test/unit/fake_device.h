@@ -32,6 +32,7 @@ typedef struct {
     gpuipc_status_t open_status;
     void (*on_open)(fake_mapping_t *mapping);
     void (*on_close)(fake_mapping_t *mapping);
+    void (*on_identify)(const fake_allocation_t *allocation);
 } fake_controls_t;
 
 extern const gpuipc_device_t fake_device;
@@ -46,6 +47,8 @@ gpuipc_context_t fake_context(fake_allocation_t *probe);
 /* The entries that hooks divert. fake_reset frees an array that ends with a free element. */
 int fake_free(fake_allocation_t *allocation);
 int fake_reset(fake_allocation_t *allocations);
+/* Frees nothing: the test does that later, unseen. */
+int fake_free_deferred(fake_allocation_t *allocation);
 /* A free that goes round the hooks. */
 int fake_free_unseen(fake_allocation_t *allocation);
 

@@ -1,4 +1,4 @@
-/* The calls that free device memory at once. gpuipc and UCX patch these entry points in memory, so
+/* The calls that free device memory. gpuipc and UCX patch these entry points in memory, so
  * they begin as the driver's do, and nothing in the emulator calls them. */
 #include "cuda/entry.h"
 #include "cuda/patchable.h"
@@ -18,6 +18,22 @@ PATCHABLE(cuMemFree_v2, CUdeviceptr dptr)
         return result_of(emu_pool_free(buffer, NULL));
     }
     REQUIRE_VALID(buffer->memory == EMU_DEVICE || buffer->memory == EMU_MANAGED);
+    return result_of(emu_memory_free(buffer));
+}
+
+PATCHABLE(cuMemFreeAsync, CUdeviceptr dptr, CUstream hStream)
+{
+    ENTER_AS("cuMemFreeAsync", NEEDS_CONTEXT);
+    TRY(call_admit_work(&call, hStream));
+    if (!dptr) {
+        return CUDA_SUCCESS;
+    }
+    struct emu_buffer *buffer = emu_buffer_starting(EMU_POOLED, dptr);
+    if (buffer) {
+        return result_of(emu_pool_free(buffer, call.stream));
+    }
+    buffer = emu_buffer_starting(EMU_DEVICE, dptr);
+    REQUIRE_VALID(buffer);
     return result_of(emu_memory_free(buffer));
 }
 

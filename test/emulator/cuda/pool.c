@@ -1,7 +1,6 @@
 /* Stream-ordered allocation. */
 #include "cuda/entry.h"
 
-#include "core/memory.h"
 #include "core/pool.h"
 
 #define FIND_POOL(found, handle)                                                                   \
@@ -30,21 +29,6 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPoo
     ENTER_WORK(hStream);
     FIND_POOL(found, pool);
     return allocate(&call, found, bytesize, dptr);
-}
-
-CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
-{
-    ENTER_WORK(hStream);
-    if (!dptr) {
-        return CUDA_SUCCESS;
-    }
-    struct emu_buffer *buffer = emu_buffer_starting(EMU_POOLED, dptr);
-    if (buffer) {
-        return result_of(emu_pool_free(buffer, call.stream));
-    }
-    buffer = emu_buffer_starting(EMU_DEVICE, dptr);
-    REQUIRE_VALID(buffer);
-    return result_of(emu_memory_free(buffer));
 }
 
 static CUresult hand_out(CUmemoryPool *handle, CUdevice device, struct emu_pool *(*pool_of)(int) )
