@@ -5,7 +5,8 @@ AM_CFLAGS = $(WARN_CFLAGS) -pthread -fvisibility=hidden
 
 libcommon_la_SOURCES = \
 	cache/cache.c cache/cache.h cache/exports.c cache/exports.h cache/frees.c cache/frees.h \
-	cache/exposed.c cache/exposed.h cache/habits.c cache/habits.h \
+	cache/exposed.c cache/exposed.h \
+	cache/free_predictor.c cache/free_predictor.h \
 	cache/hook.c cache/hook.h cache/hook_aarch64.c cache/hook_arch.h cache/hook_x86_64.c \
 	cache/imports.c cache/imports.h cache/release.c cache/release.h \
 	device/context.h device/device.h device/env.h \

@@ -424,7 +424,7 @@ void gpuipc_imports_put(gpuipc_imports_t *imports, gpuipc_import_t *import)
     bool last = --import->users == 0 && import->doomed;
     uint64_t token = import->peer->address.token;
     if (imports->env->settings.close_early && import->block != NULL && !import->reused &&
-        gpuipc_habits_note_use(&imports->habits, token, import->id, gpuipc_now())) {
+        gpuipc_free_predictor_note_use(&imports->predictor, token, import->id, gpuipc_now())) {
         imports->spent_token = token;
         imports->spent_id = import->id;
         atomic_store(&imports->spent_context, import->context.handle);
@@ -475,7 +475,7 @@ void gpuipc_imports_release(gpuipc_imports_t *imports, uint64_t token, uint64_t 
 {
     uint64_t now = gpuipc_now();
     pthread_mutex_lock(&imports->table_lock);
-    gpuipc_habits_note_free(&imports->habits, token, id, now);
+    gpuipc_free_predictor_note_free(&imports->predictor, token, id, now);
     pthread_mutex_unlock(&imports->table_lock);
     /* The owner is waiting, and waking from a sleep on the lock would add to that. */
     while (pthread_mutex_trylock(&imports->driver_lock) != 0) {

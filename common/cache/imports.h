@@ -8,7 +8,7 @@
 #ifndef GPUIPC_CACHE_IMPORTS_H
 #define GPUIPC_CACHE_IMPORTS_H
 
-#include "cache/habits.h"
+#include "cache/free_predictor.h"
 #include "device/context.h"
 #include "device/env.h"
 #include "node/node.h"
@@ -62,7 +62,7 @@ typedef struct {
     uint64_t clock;
     uint64_t bytes;
     uint64_t entries;
-    gpuipc_habits_t habits;
+    gpuipc_free_predictor_t predictor;
     /* The mapping that close_early would close; its context is NULL if there is none. */
     _Atomic(void *) spent_context;
     uint64_t spent_token;

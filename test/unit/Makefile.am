@@ -8,7 +8,7 @@ libunit_la_SOURCES = check.c check.h fake_device.c fake_device.h job.c job.h rec
 
 # Each is built from the one C file of its name.
 unit_tests = \
-	size value hash path habits \
+	size value hash path free_predictor \
 	queue_limits queue_writers ring_shares ring_senders node_attach node_refusals \
 	hook cache_model cache_threads free_hooked free_watched free_at_same_moment free_silent_peers
 
