@@ -8,6 +8,7 @@ libcommon_la_SOURCES = \
 	cache/exposed.c cache/exposed.h \
 	cache/free_predictor.c cache/free_predictor.h \
 	cache/hook.c cache/hook.h cache/hook_aarch64.c cache/hook_arch.h cache/hook_x86_64.c \
+	cache/import_table.c cache/import_table.h cache/import_totals.c cache/import_totals.h \
 	cache/imports.c cache/imports.h cache/release.c cache/release.h \
 	device/context.h device/device.h device/env.h \
 	device/vendor.c device/vendor.h \

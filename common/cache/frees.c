@@ -57,14 +57,14 @@ static void release_and_wait(const gpuipc_frees_t *frees, gpuipc_exported_t *rec
     gpuipc_exported_free(records);
 }
 
-/* What the call takes with it is known only afterwards. No mapping may close meanwhile. */
+/* What the call takes with it is known only afterwards. No mapping opens or closes meanwhile. */
 static int end_context(gpuipc_frees_t *frees, free_function_t *original, uintptr_t argument,
                        uintptr_t second)
 {
+    gpuipc_imports_pause(frees->imports);
     gpuipc_lock(&frees->sweep_lock);
-    pthread_mutex_lock(&frees->imports->driver_lock);
     int result = original(argument, second);
-    pthread_mutex_unlock(&frees->imports->driver_lock);
+    gpuipc_imports_resume(frees->imports);
     gpuipc_exported_t *gone = gpuipc_exports_take_gone(frees->exports);
     gpuipc_unlock(&frees->sweep_lock);
     gpuipc_imports_forget_dead(frees->imports);

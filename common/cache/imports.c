@@ -1,444 +1,271 @@
 #include "cache/imports.h"
 
-#include "util/size.h"
 #include "util/thread.h"
 
-#include <sched.h>
-#include <stdlib.h>
-#include <string.h>
-
-typedef struct gpuipc_block {
-    gpuipc_hash_item_t item;
-    gpuipc_peer_t *peer;
-    uint64_t id;
-    uint64_t size;
-    uint32_t imports;
-    /* How many of those an eviction under consideration would close. */
-    uint32_t victims;
-} block_t;
+/* The static functions are called with the table's lock held, unless they say otherwise. */
 
 bool gpuipc_imports_init(gpuipc_imports_t *imports, const gpuipc_env_t *env)
 {
     imports->env = env;
-    pthread_mutex_init(&imports->driver_lock, NULL);
-    pthread_mutex_init(&imports->table_lock, NULL);
-    return gpuipc_hash_init(&imports->table) && gpuipc_hash_init(&imports->blocks);
+    return gpuipc_import_table_init(&imports->table, env);
 }
 
 void gpuipc_imports_destroy(gpuipc_imports_t *imports)
 {
     gpuipc_imports_close_idle(imports, NULL);
-    while (imports->stuck != NULL) {
-        gpuipc_import_t *import = imports->stuck;
-        imports->stuck = import->next_victim;
-        free(import);
-    }
-    gpuipc_hash_destroy(&imports->blocks);
-    gpuipc_hash_destroy(&imports->table);
-    pthread_mutex_destroy(&imports->table_lock);
-    pthread_mutex_destroy(&imports->driver_lock);
+    gpuipc_import_table_destroy(&imports->table);
 }
 
-static void link_newest(gpuipc_imports_t *imports, gpuipc_import_t *import)
+static uint64_t owner_of(const gpuipc_wanted_t *wanted)
 {
-    import->last_use = ++imports->clock;
-    import->older = imports->newest;
-    import->newer = NULL;
-    *(imports->newest != NULL ? &imports->newest->newer : &imports->oldest) = import;
-    imports->newest = import;
+    return wanted->peer->address.token;
 }
 
-static void unlink_import(gpuipc_imports_t *imports, gpuipc_import_t *import)
+static bool within_totals(const gpuipc_imports_t *imports, gpuipc_tally_t tally)
 {
-    *(import->older != NULL ? &import->older->newer : &imports->oldest) = import->newer;
-    *(import->newer != NULL ? &import->newer->older : &imports->newest) = import->older;
+    const gpuipc_settings_t *settings = &imports->env->settings;
+    const gpuipc_import_totals_t *totals = &imports->table.totals;
+    return totals->entries[tally] <= settings->cache_max_entries &&
+           totals->bytes[tally] <= settings->cache_max_bytes;
 }
 
-/* The next mapping of an allocation, in any context; `after` is NULL for the first. */
-static gpuipc_import_t *find(gpuipc_imports_t *imports, uint64_t token, uint64_t id,
-                             const gpuipc_import_t *after)
+/* The tally counts the newcomer, which lies in `driver_block`, already. */
+static bool within_bounds(const gpuipc_imports_t *imports, gpuipc_tally_t tally,
+                          const gpuipc_wanted_t *wanted, const gpuipc_driver_block_t *driver_block)
 {
-    const gpuipc_hash_item_t *item = after != NULL ? &after->item : NULL;
-    while ((item = gpuipc_hash_find(&imports->table, gpuipc_hash_of(token, id), item)) != NULL) {
-        gpuipc_import_t *import = GPUIPC_CONTAINER(item, gpuipc_import_t, item);
-        if (import->id == id && import->peer->address.token == token) {
-            return import;
-        }
-    }
-    return NULL;
-}
-
-static gpuipc_import_t *use_existing(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted)
-{
-    gpuipc_import_t *import = NULL;
-    pthread_mutex_lock(&imports->table_lock);
-    do {
-        import = find(imports, wanted->peer->address.token, wanted->exported->id, import);
-    } while (import != NULL && import->context.id != wanted->context->id);
-    if (import != NULL) {
-        import->users++;
-        import->reused = true;
-        unlink_import(imports, import);
-        link_newest(imports, import);
-    }
-    pthread_mutex_unlock(&imports->table_lock);
-    return import;
-}
-
-/* Blocks and the totals change only under the driver lock. */
-
-static block_t *hold_block(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted)
-{
-    uint64_t hash = gpuipc_hash_of(wanted->peer->address.token, wanted->exported->block_id);
-    const gpuipc_hash_item_t *item = NULL;
-    while ((item = gpuipc_hash_find(&imports->blocks, hash, item)) != NULL) {
-        block_t *block = GPUIPC_CONTAINER(item, block_t, item);
-        if (block->peer == wanted->peer && block->id == wanted->exported->block_id) {
-            block->imports++;
-            imports->entries++;
-            return block;
-        }
-    }
-    block_t *block = malloc(sizeof(*block));
-    if (block != NULL) {
-        *block = (block_t){.peer = wanted->peer,
-                           .id = wanted->exported->block_id,
-                           .size = wanted->exported->block_size,
-                           .imports = 1};
-        gpuipc_hash_insert(&imports->blocks, &block->item, hash);
-        imports->entries++;
-        imports->bytes += block->size;
-        block->peer->mapped_bytes += block->size;
-    }
-    return block;
-}
-
-static void drop_block(gpuipc_imports_t *imports, block_t *block)
-{
-    imports->entries--;
-    if (--block->imports == 0) {
-        imports->bytes -= block->size;
-        block->peer->mapped_bytes -= block->size;
-        gpuipc_hash_remove(&imports->blocks, &block->item);
-        free(block);
-    }
-}
-
-static void show_level(gpuipc_counters_t *counters, gpuipc_counter_t now, gpuipc_counter_t peak,
-                       uint64_t value)
-{
-    gpuipc_counter_set(counters, now, value);
-    gpuipc_counter_set(counters, peak, gpuipc_max(value, gpuipc_counter(counters, peak)));
-}
-
-static void unlock_driver(gpuipc_imports_t *imports)
-{
-    gpuipc_counters_t *counters = imports->env->counters;
-    show_level(counters, GPUIPC_COUNT_CACHE_BYTES, GPUIPC_COUNT_CACHE_PEAK_BYTES, imports->bytes);
-    show_level(counters, GPUIPC_COUNT_CACHE_ENTRIES, GPUIPC_COUNT_CACHE_PEAK_ENTRIES,
-               imports->entries);
-    pthread_mutex_unlock(&imports->driver_lock);
-}
-
-static bool unmap(const gpuipc_device_t *device, const gpuipc_import_t *import)
-{
-    gpuipc_scope_t scope;
-    if (!gpuipc_context_is_alive(device, &import->context)) {
-        return true;
-    }
-    if (device->enter(import->context.handle, &scope) != GPUIPC_OK) {
-        return false;
-    }
-    gpuipc_status_t status = device->close(import->base);
-    (void) device->leave(&scope);
-    return status == GPUIPC_OK;
-}
-
-/* Under the driver lock. The victims are out of the table. Returns how many were not rings. */
-static uint64_t close_victims(gpuipc_imports_t *imports, gpuipc_import_t *victims)
-{
-    const gpuipc_env_t *env = imports->env;
-    uint64_t closed = 0;
-    while (victims != NULL) {
-        gpuipc_import_t *victim = victims;
-        victims = victim->next_victim;
-        bool unmapped = unmap(env->device, victim);
-        if (!unmapped) {
-            gpuipc_log(&env->report, GPUIPC_LOG_ALWAYS,
-                       "a peer's buffer stays mapped until this rank ends: %s", gpuipc_error());
-        }
-        if (victim->block != NULL) {
-            drop_block(imports, victim->block);
-            closed++;
-        }
-        if (unmapped) {
-            free(victim);
-        } else {
-            victim->next_victim = imports->stuck;
-            imports->stuck = victim;
-        }
-    }
-    return closed;
-}
-
-/* Under the table lock. Adds the import to `victims` unless it is in use. */
-static void condemn(gpuipc_imports_t *imports, gpuipc_import_t *import, gpuipc_import_t **victims)
-{
-    gpuipc_hash_remove(&imports->table, &import->item);
-    unlink_import(imports, import);
-    import->doomed = true;
-    if (import->users == 0) {
-        import->next_victim = *victims;
-        *victims = import;
-    }
-}
-
-typedef bool selector_t(const gpuipc_import_t *import, const void *argument);
-
-/* Under the table lock. */
-static void condemn_selected(gpuipc_imports_t *imports, selector_t *selects, const void *argument,
-                             gpuipc_import_t **victims)
-{
-    gpuipc_import_t *newer = NULL;
-    for (gpuipc_import_t *import = imports->oldest; import != NULL; import = newer) {
-        newer = import->newer;
-        if (selects(import, argument)) {
-            condemn(imports, import, victims);
-        }
-    }
-}
-
-/* By how much the totals, which count the newcomer already, exceed each bound. */
-typedef struct {
-    uint64_t entries;
-    uint64_t bytes;
-    uint64_t peer_bytes;
-} excess_t;
-
-static uint64_t above(uint64_t value, uint64_t bound)
-{
-    return value > bound ? value - bound : 0;
-}
-
-static bool is_over(const excess_t *excess)
-{
-    return excess->entries > 0 || excess->bytes > 0 || excess->peer_bytes > 0;
+    return within_totals(imports, tally) &&
+           gpuipc_import_totals_of_owner(driver_block, tally) <= wanted->aperture;
 }
 
 /* Returns when the allocation last found no room, or 0, and notes that it does so now. */
 static uint64_t note_miss(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted)
 {
-    uint64_t hash = gpuipc_hash_of(wanted->peer->address.token, wanted->exported->id);
+    uint64_t hash = gpuipc_hash_of(owner_of(wanted), wanted->exported->id);
     size_t at = hash % GPUIPC_MISSES_KEPT;
     uint64_t before = imports->misses[at].hash == hash ? imports->misses[at].time : 0;
     imports->misses[at].hash = hash;
-    imports->misses[at].time = ++imports->clock;
+    imports->misses[at].time = ++imports->table.clock;
     return before;
 }
 
+/* Takes idle mappings out of the planned tally until that is within bounds, or none is left. */
 static gpuipc_import_t *choose_victims(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted,
-                                       excess_t *excess)
+                                       const gpuipc_driver_block_t *driver_block)
 {
     gpuipc_import_t *chosen = NULL;
     uint64_t asked = note_miss(imports, wanted);
-    for (gpuipc_import_t *import = imports->oldest;
-         import != NULL && import->last_use < asked && is_over(excess); import = import->newer) {
-        block_t *block = import->block;
-        bool same_peer = import->peer == wanted->peer;
-        if (block == NULL || import->users > 0 ||
-            (excess->entries == 0 && excess->bytes == 0 && !same_peer)) {
-            continue;
+    for (gpuipc_list_item_t *item = imports->table.usable.first; item != NULL; item = item->next) {
+        gpuipc_import_t *import = gpuipc_import_in_list(item);
+        if (import->since >= asked ||
+            within_bounds(imports, GPUIPC_TALLY_PLANNED, wanted, driver_block)) {
+            break;
         }
-        uint64_t freed = ++block->victims == block->imports ? block->size : 0;
-        excess->entries = above(excess->entries, 1);
-        excess->bytes = above(excess->bytes, freed);
-        excess->peer_bytes = above(excess->peer_bytes, same_peer ? freed : 0);
-        import->next_victim = chosen;
-        chosen = import;
+        bool helps =
+            import->token == owner_of(wanted) || !within_totals(imports, GPUIPC_TALLY_PLANNED);
+        if (helps && import->driver_block != NULL && import->users == 0) {
+            gpuipc_import_totals_remove(&imports->table.totals, GPUIPC_TALLY_PLANNED,
+                                        import->driver_block);
+            import->next_victim = chosen;
+            chosen = import;
+        }
     }
     return chosen;
 }
 
-/* Evicts nothing unless that makes room. */
-static bool make_room(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted)
+/*
+ * Brings the planned tally within bounds, and evicts nothing unless that succeeds. The tally counts
+ * the newcomer, so no other thread can take the room while the victims close.
+ */
+static bool make_room(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted,
+                      const gpuipc_driver_block_t *driver_block)
 {
-    const gpuipc_settings_t *settings = &imports->env->settings;
-    excess_t excess = {.entries = above(imports->entries, settings->cache_max_entries),
-                       .bytes = above(imports->bytes, settings->cache_max_bytes),
-                       .peer_bytes = above(wanted->peer->mapped_bytes, wanted->aperture)};
-    if (!is_over(&excess)) {
+    if (within_bounds(imports, GPUIPC_TALLY_PLANNED, wanted, driver_block)) {
         return true;
     }
+    gpuipc_import_table_t *table = &imports->table;
+    gpuipc_import_t *chosen = choose_victims(imports, wanted, driver_block);
+    bool fits = within_bounds(imports, GPUIPC_TALLY_PLANNED, wanted, driver_block);
     gpuipc_import_t *victims = NULL;
-    pthread_mutex_lock(&imports->table_lock);
-    gpuipc_import_t *next = NULL;
-    for (gpuipc_import_t *chosen = choose_victims(imports, wanted, &excess); chosen != NULL;
-         chosen = next) {
-        next = chosen->next_victim;
-        chosen->block->victims = 0;
-        if (!is_over(&excess)) {
-            condemn(imports, chosen, &victims);
+    while (chosen != NULL) {
+        gpuipc_import_t *import = chosen;
+        chosen = import->next_victim;
+        gpuipc_import_totals_add(&table->totals, GPUIPC_TALLY_PLANNED, import->driver_block);
+        if (fits) {
+            gpuipc_import_table_condemn(table, import, &victims);
         }
     }
-    pthread_mutex_unlock(&imports->table_lock);
-    gpuipc_count(imports->env->counters, GPUIPC_COUNT_CACHE_EVICTIONS,
-                 close_victims(imports, victims));
-    return !is_over(&excess);
-}
-
-static bool is_namesake(const gpuipc_import_t *import, const gpuipc_wanted_t *wanted)
-{
-    return import->peer == wanted->peer && import->id != wanted->exported->id &&
-           memcmp(import->handle, wanted->exported->handle, sizeof(import->handle)) == 0;
+    gpuipc_import_table_close(table, victims, GPUIPC_COUNT_CACHE_EVICTIONS);
+    return fits;
 }
 
 /*
- * A new allocation may get the very handle of one that was freed, and a driver that still has that
- * handle open would answer with the old memory. False if such a mapping has to stay.
+ * Waits until other threads' closes have given the room that was planned. That fails only if a
+ * mapping of the same owner has come in meanwhile under a wider aperture.
  */
-static bool close_namesakes(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted)
+static bool wait_for_room(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted,
+                          gpuipc_driver_block_t *driver_block)
 {
-    gpuipc_import_t *victims = NULL;
-    gpuipc_import_t *newer = NULL;
-    bool clear = true;
-    pthread_mutex_lock(&imports->table_lock);
-    for (gpuipc_import_t *import = imports->oldest; import != NULL; import = newer) {
-        newer = import->newer;
-        if (is_namesake(import, wanted)) {
-            clear = clear && import->users == 0;
-            if (import->users == 0) {
-                condemn(imports, import, &victims);
-            }
+    gpuipc_import_table_t *table = &imports->table;
+    for (;;) {
+        gpuipc_import_totals_add(&table->totals, GPUIPC_TALLY_ACTUAL, driver_block);
+        bool fits = within_bounds(imports, GPUIPC_TALLY_ACTUAL, wanted, driver_block);
+        gpuipc_import_totals_remove(&table->totals, GPUIPC_TALLY_ACTUAL, driver_block);
+        if (fits || table->closing == 0) {
+            return fits;
         }
+        gpuipc_import_table_wait(table);
     }
-    pthread_mutex_unlock(&imports->table_lock);
-    gpuipc_count(imports->env->counters, GPUIPC_COUNT_CACHE_RELEASES,
-                 close_victims(imports, victims));
-    for (const gpuipc_import_t *stuck = imports->stuck; stuck != NULL; stuck = stuck->next_victim) {
-        clear = clear && !is_namesake(stuck, wanted);
-    }
-    return clear;
 }
 
 static gpuipc_import_result_t map(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted,
-                                  gpuipc_import_t *import)
+                                  gpuipc_import_t **mapped)
 {
-    const gpuipc_env_t *env = imports->env;
-    if (!close_namesakes(imports, wanted)) {
-        gpuipc_error_set("a freed buffer with the same handle is still mapped");
-        return GPUIPC_IMPORT_NO_MEMORY;
-    }
-    if (!wanted->is_ring && !make_room(imports, wanted)) {
-        return GPUIPC_IMPORT_NO_ROOM;
-    }
-    gpuipc_scope_t scope;
-    void *base = NULL;
-    gpuipc_enter(env, wanted->context->handle, &scope);
-    gpuipc_status_t status = env->device->open(wanted->exported, &base);
-    gpuipc_leave(env, &scope);
-    if (status == GPUIPC_NO_PEER_ACCESS) {
-        return GPUIPC_IMPORT_NO_PEER_ACCESS;
-    }
-    if (status != GPUIPC_OK) {
-        return status == GPUIPC_NO_MEMORY ? GPUIPC_IMPORT_NO_MEMORY : GPUIPC_IMPORT_REFUSED;
-    }
-    import->base = base;
-    memcpy(import->handle, wanted->exported->handle, sizeof(import->handle));
-    gpuipc_count(env->counters, GPUIPC_COUNT_CACHE_OPENS, !wanted->is_ring);
-    pthread_mutex_lock(&imports->table_lock);
-    gpuipc_hash_insert(&imports->table, &import->item,
-                       gpuipc_hash_of(wanted->peer->address.token, import->id));
-    link_newest(imports, import);
-    pthread_mutex_unlock(&imports->table_lock);
-    return GPUIPC_IMPORT_MAPPED;
-}
-
-static gpuipc_import_result_t add(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted,
-                                  gpuipc_import_t **added)
-{
-    gpuipc_import_t *import = malloc(sizeof(*import));
-    block_t *block = import == NULL || wanted->is_ring ? NULL : hold_block(imports, wanted);
-    if (import == NULL || (block == NULL && !wanted->is_ring)) {
-        free(import);
+    gpuipc_import_table_t *table = &imports->table;
+    gpuipc_import_t *import = gpuipc_import_table_add(table, owner_of(wanted), wanted->exported,
+                                                      wanted->context, wanted->is_ring);
+    if (import == NULL) {
         gpuipc_error_set("out of memory");
         return GPUIPC_IMPORT_NO_MEMORY;
     }
-    *import = (gpuipc_import_t){.peer = wanted->peer,
-                                .id = wanted->exported->id,
-                                .context = *wanted->context,
-                                .block = block,
-                                .users = 1};
-    gpuipc_import_result_t result = map(imports, wanted, import);
-    if (result == GPUIPC_IMPORT_MAPPED) {
-        *added = import;
-        return result;
+    if (!wanted->is_ring && !(make_room(imports, wanted, import->driver_block) &&
+                              wait_for_room(imports, wanted, import->driver_block))) {
+        gpuipc_import_table_discard(table, import);
+        return GPUIPC_IMPORT_NO_ROOM;
     }
-    if (block != NULL) {
-        drop_block(imports, block);
+    switch (gpuipc_import_table_open(table, import, wanted->exported)) {
+    case GPUIPC_OK:
+        *mapped = import;
+        return GPUIPC_IMPORT_MAPPED;
+    case GPUIPC_NO_PEER_ACCESS:
+        return GPUIPC_IMPORT_NO_PEER_ACCESS;
+    case GPUIPC_NO_MEMORY:
+        return GPUIPC_IMPORT_NO_MEMORY;
+    default:
+        return GPUIPC_IMPORT_REFUSED;
     }
-    free(import);
-    return result;
+}
+
+static gpuipc_import_t *use_existing(gpuipc_import_table_t *table, const gpuipc_wanted_t *wanted)
+{
+    gpuipc_import_t *import = NULL;
+    while ((import = gpuipc_import_table_find(table, owner_of(wanted), wanted->exported->id,
+                                              import)) != NULL) {
+        if (import->context.id == wanted->context->id && !gpuipc_import_is_changing(import)) {
+            gpuipc_import_table_use(table, import);
+            break;
+        }
+    }
+    return import;
+}
+
+/*
+ * A mapping that has to change before the allocation can be opened, or NULL. That is one of the
+ * same allocation that is opening or closing, or a namesake: a new allocation may get the very
+ * handle of one that was freed, and a driver that still has that handle open would answer with the
+ * old memory.
+ */
+static gpuipc_import_t *find_obstacle(const gpuipc_import_table_t *table,
+                                      const gpuipc_wanted_t *wanted)
+{
+    gpuipc_import_t *import = NULL;
+    while ((import = gpuipc_import_table_find(table, owner_of(wanted), wanted->exported->id,
+                                              import)) != NULL) {
+        if (gpuipc_import_is_changing(import)) {
+            return import;
+        }
+    }
+    return gpuipc_import_table_find_namesake(table, owner_of(wanted), wanted->exported);
+}
+
+static void close_one(gpuipc_import_table_t *table, gpuipc_import_t *import,
+                      gpuipc_counter_t counter)
+{
+    gpuipc_import_t *victims = NULL;
+    gpuipc_import_table_condemn(table, import, &victims);
+    gpuipc_import_table_close(table, victims, counter);
+}
+
+/* Each wait and each close gives up the lock, so the table is then looked at afresh. */
+static gpuipc_import_result_t serve_miss(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted,
+                                         gpuipc_import_t **import)
+{
+    gpuipc_import_table_t *table = &imports->table;
+    while (*import == NULL) {
+        gpuipc_import_t *obstacle = find_obstacle(table, wanted);
+        if (obstacle == NULL) {
+            return map(imports, wanted, import);
+        }
+        if (gpuipc_import_is_changing(obstacle)) {
+            gpuipc_import_table_wait(table);
+        } else if (obstacle->state == GPUIPC_MAPPING_OPEN && obstacle->users == 0) {
+            close_one(table, obstacle, GPUIPC_COUNT_CACHE_RELEASES);
+        } else {
+            gpuipc_error_set("a freed buffer with the same handle is still mapped");
+            return GPUIPC_IMPORT_NO_MEMORY;
+        }
+        *import = use_existing(table, wanted);
+    }
+    return GPUIPC_IMPORT_MAPPED;
 }
 
 gpuipc_import_result_t gpuipc_imports_get(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted,
                                           gpuipc_import_t **import)
 {
-    *import = use_existing(imports, wanted);
-    gpuipc_count(imports->env->counters,
-                 *import != NULL ? GPUIPC_COUNT_CACHE_HITS : GPUIPC_COUNT_CACHE_MISSES,
+    gpuipc_lock(&imports->table.lock);
+    *import = use_existing(&imports->table, wanted);
+    bool hit = *import != NULL;
+    gpuipc_count(imports->env->counters, hit ? GPUIPC_COUNT_CACHE_HITS : GPUIPC_COUNT_CACHE_MISSES,
                  !wanted->is_ring);
-    if (*import != NULL) {
-        return GPUIPC_IMPORT_MAPPED;
-    }
-    pthread_mutex_lock(&imports->driver_lock);
-    *import = use_existing(imports, wanted);
     gpuipc_import_result_t result =
-        *import != NULL ? GPUIPC_IMPORT_MAPPED : add(imports, wanted, import);
-    unlock_driver(imports);
+        hit ? GPUIPC_IMPORT_MAPPED : serve_miss(imports, wanted, import);
+    gpuipc_unlock(&imports->table.lock);
     return result;
 }
 
 gpuipc_import_t *gpuipc_imports_find(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted)
 {
-    gpuipc_import_t *import = use_existing(imports, wanted);
+    gpuipc_lock(&imports->table.lock);
+    gpuipc_import_t *import = use_existing(&imports->table, wanted);
+    gpuipc_unlock(&imports->table.lock);
     gpuipc_count(imports->env->counters, GPUIPC_COUNT_CACHE_HITS, import != NULL);
     return import;
 }
 
 bool gpuipc_imports_make_room(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted)
 {
-    pthread_mutex_lock(&imports->driver_lock);
-    block_t *block = hold_block(imports, wanted);
-    bool fits = block != NULL && make_room(imports, wanted);
-    if (block != NULL) {
-        drop_block(imports, block);
+    gpuipc_import_totals_t *totals = &imports->table.totals;
+    bool fits = false;
+    gpuipc_lock(&imports->table.lock);
+    gpuipc_driver_block_t *driver_block =
+        gpuipc_driver_block_get(totals, owner_of(wanted), wanted->exported);
+    if (driver_block != NULL) {
+        gpuipc_import_totals_add(totals, GPUIPC_TALLY_PLANNED, driver_block);
+        fits = make_room(imports, wanted, driver_block);
+        gpuipc_import_totals_remove(totals, GPUIPC_TALLY_PLANNED, driver_block);
+        gpuipc_driver_block_put(totals, driver_block);
     }
-    unlock_driver(imports);
+    gpuipc_unlock(&imports->table.lock);
     gpuipc_count(imports->env->counters, GPUIPC_COUNT_CACHE_MISSES, !fits);
     return fits;
 }
 
 void gpuipc_imports_put(gpuipc_imports_t *imports, gpuipc_import_t *import)
 {
-    pthread_mutex_lock(&imports->table_lock);
-    bool last = --import->users == 0 && import->doomed;
-    uint64_t token = import->peer->address.token;
-    if (imports->env->settings.close_early && import->block != NULL && !import->reused &&
-        gpuipc_free_predictor_note_use(&imports->predictor, token, import->id, gpuipc_now())) {
-        imports->spent_token = token;
+    gpuipc_lock(&imports->table.lock);
+    if (imports->env->settings.close_early && import->driver_block != NULL && !import->reused &&
+        gpuipc_free_predictor_note_use(&imports->predictor, import->token, import->id,
+                                       gpuipc_now())) {
+        imports->spent_token = import->token;
         imports->spent_id = import->id;
         atomic_store(&imports->spent_context, import->context.handle);
     }
-    pthread_mutex_unlock(&imports->table_lock);
-    if (last) {
-        import->next_victim = NULL;
-        pthread_mutex_lock(&imports->driver_lock);
-        gpuipc_count(imports->env->counters, GPUIPC_COUNT_CACHE_RELEASES,
-                     close_victims(imports, import));
-        unlock_driver(imports);
+    if (--import->users == 0 && import->state == GPUIPC_MAPPING_DOOMED) {
+        close_one(&imports->table, import, GPUIPC_COUNT_CACHE_RELEASES);
     }
+    gpuipc_unlock(&imports->table.lock);
 }
 
+/* Called without the lock. */
 static bool is_in_context(const gpuipc_device_t *device, const void *address, const void *context)
 {
     gpuipc_buffer_t buffer;
@@ -449,85 +276,134 @@ static bool is_in_context(const gpuipc_device_t *device, const void *address, co
 void gpuipc_imports_close_early(gpuipc_imports_t *imports, const void *address)
 {
     const void *context = atomic_load_explicit(&imports->spent_context, memory_order_relaxed);
-    if (context == NULL || !is_in_context(imports->env->device, address, context) ||
-        pthread_mutex_trylock(&imports->driver_lock) != 0) {
+    if (context == NULL || !is_in_context(imports->env->device, address, context)) {
         return;
     }
-    gpuipc_import_t *victims = NULL;
-    pthread_mutex_lock(&imports->table_lock);
-    gpuipc_import_t *import = find(imports, imports->spent_token, imports->spent_id, NULL);
-    if (import != NULL && !import->reused && import->context.handle == context) {
-        condemn(imports, import, &victims);
-    }
+    gpuipc_import_table_t *table = &imports->table;
+    gpuipc_lock(&table->lock);
     atomic_store(&imports->spent_context, NULL);
-    pthread_mutex_unlock(&imports->table_lock);
-    gpuipc_count(imports->env->counters, GPUIPC_COUNT_CACHE_EARLY_CLOSES,
-                 close_victims(imports, victims));
-    unlock_driver(imports);
+    gpuipc_import_t *import =
+        gpuipc_import_table_find(table, imports->spent_token, imports->spent_id, NULL);
+    if (import != NULL && import->state == GPUIPC_MAPPING_OPEN && !import->reused &&
+        import->context.handle == context && table->pauses == 0) {
+        close_one(table, import, GPUIPC_COUNT_CACHE_EARLY_CLOSES);
+    }
+    gpuipc_unlock(&table->lock);
 }
 
-static bool is_owned_by(const gpuipc_import_t *import, const void *token)
+/* Some of the mappings. No process has the token 0, so that stands for all owners. */
+typedef struct {
+    uint64_t token;
+    uint64_t id;
+    bool only_idle;
+} selection_t;
+
+static bool is_selected(const gpuipc_import_t *import, const selection_t *selection)
 {
-    return import->peer->address.token == *(const uint64_t *) token;
+    return (selection->token == 0 || import->token == selection->token) &&
+           (selection->id == GPUIPC_EVERY_ID || import->id == selection->id) &&
+           (!selection->only_idle || import->users == 0);
+}
+
+/* Waits for the selected opens and closes that are decided on now, and for no later ones. */
+static void wait_for_selected(gpuipc_import_table_t *table, const selection_t *selection)
+{
+    uint64_t now = table->clock;
+    const gpuipc_list_item_t *item = table->changing.first;
+    while (item != NULL && gpuipc_import_in_list(item)->since <= now) {
+        if (is_selected(gpuipc_import_in_list(item), selection)) {
+            gpuipc_import_table_wait(table);
+            item = table->changing.first;
+        } else {
+            item = item->next;
+        }
+    }
+}
+
+static gpuipc_import_t *condemn_selected(gpuipc_import_table_t *table, const selection_t *selection)
+{
+    gpuipc_import_t *victims = NULL;
+    if (selection->id != GPUIPC_EVERY_ID) {
+        gpuipc_import_t *import = NULL;
+        while ((import = gpuipc_import_table_find(table, selection->token, selection->id,
+                                                  import)) != NULL) {
+            if (import->state == GPUIPC_MAPPING_OPEN) {
+                gpuipc_import_table_condemn(table, import, &victims);
+            }
+        }
+        return victims;
+    }
+    gpuipc_list_item_t *next = NULL;
+    for (gpuipc_list_item_t *item = table->usable.first; item != NULL; item = next) {
+        next = item->next;
+        if (is_selected(gpuipc_import_in_list(item), selection)) {
+            gpuipc_import_table_condemn(table, gpuipc_import_in_list(item), &victims);
+        }
+    }
+    return victims;
+}
+
+/* Afterwards each selected mapping is gone, stuck or doomed, whichever thread had it in hand. */
+static void close_selected(gpuipc_import_table_t *table, const selection_t *selection,
+                           gpuipc_counter_t counter)
+{
+    wait_for_selected(table, selection);
+    gpuipc_import_table_close(table, condemn_selected(table, selection), counter);
+    wait_for_selected(table, selection);
 }
 
 void gpuipc_imports_release(gpuipc_imports_t *imports, uint64_t token, uint64_t id)
 {
+    const selection_t freed = {.token = token, .id = id};
     uint64_t now = gpuipc_now();
-    pthread_mutex_lock(&imports->table_lock);
+    gpuipc_lock(&imports->table.lock);
     gpuipc_free_predictor_note_free(&imports->predictor, token, id, now);
-    pthread_mutex_unlock(&imports->table_lock);
-    /* The owner is waiting, and waking from a sleep on the lock would add to that. */
-    while (pthread_mutex_trylock(&imports->driver_lock) != 0) {
-        if (gpuipc_now() - now > GPUIPC_MILLISECOND) {
-            pthread_mutex_lock(&imports->driver_lock);
-            break;
-        }
-        sched_yield();
-    }
-    gpuipc_import_t *victims = NULL;
-    gpuipc_import_t *import = NULL;
-    pthread_mutex_lock(&imports->table_lock);
-    if (id == GPUIPC_EVERY_ID) {
-        condemn_selected(imports, is_owned_by, &token, &victims);
-    } else {
-        while ((import = find(imports, token, id, NULL)) != NULL) {
-            condemn(imports, import, &victims);
-        }
-    }
-    pthread_mutex_unlock(&imports->table_lock);
-    gpuipc_count(imports->env->counters, GPUIPC_COUNT_CACHE_RELEASES,
-                 close_victims(imports, victims));
-    unlock_driver(imports);
-}
-
-static void close_selected(gpuipc_imports_t *imports, selector_t *selects, const void *argument)
-{
-    gpuipc_import_t *victims = NULL;
-    pthread_mutex_lock(&imports->driver_lock);
-    pthread_mutex_lock(&imports->table_lock);
-    condemn_selected(imports, selects, argument, &victims);
-    pthread_mutex_unlock(&imports->table_lock);
-    (void) close_victims(imports, victims);
-    unlock_driver(imports);
-}
-
-static bool is_idle(const gpuipc_import_t *import, const void *peer)
-{
-    return import->users == 0 && (peer == NULL || import->peer == peer);
-}
-
-static bool is_dead(const gpuipc_import_t *import, const void *device)
-{
-    return !gpuipc_context_is_alive(device, &import->context);
+    close_selected(&imports->table, &freed, GPUIPC_COUNT_CACHE_RELEASES);
+    gpuipc_unlock(&imports->table.lock);
 }
 
 void gpuipc_imports_close_idle(gpuipc_imports_t *imports, const gpuipc_peer_t *peer)
 {
-    close_selected(imports, is_idle, peer);
+    const selection_t idle = {
+        .token = peer != NULL ? peer->address.token : 0, .id = GPUIPC_EVERY_ID, .only_idle = true};
+    gpuipc_lock(&imports->table.lock);
+    close_selected(&imports->table, &idle, GPUIPC_UNCOUNTED);
+    gpuipc_unlock(&imports->table.lock);
 }
 
 void gpuipc_imports_forget_dead(gpuipc_imports_t *imports)
 {
-    close_selected(imports, is_dead, imports->env->device);
+    gpuipc_import_table_t *table = &imports->table;
+    /* Most mappings share a context, so the driver is asked only when that differs from the last.
+     */
+    uint64_t context_id = 0;
+    bool alive = false;
+    gpuipc_lock(&table->lock);
+    gpuipc_list_item_t *next = NULL;
+    for (gpuipc_list_item_t *item = table->usable.first; item != NULL; item = next) {
+        gpuipc_import_t *import = gpuipc_import_in_list(item);
+        next = item->next;
+        if (import->context.id != context_id) {
+            context_id = import->context.id;
+            alive = gpuipc_context_is_alive(imports->env->device, &import->context);
+        }
+        if (!alive) {
+            gpuipc_import_table_forget(table, import);
+        }
+    }
+    gpuipc_unlock(&table->lock);
+}
+
+void gpuipc_imports_pause(gpuipc_imports_t *imports)
+{
+    gpuipc_lock(&imports->table.lock);
+    gpuipc_import_table_pause(&imports->table);
+    gpuipc_unlock(&imports->table.lock);
+}
+
+void gpuipc_imports_resume(gpuipc_imports_t *imports)
+{
+    gpuipc_lock(&imports->table.lock);
+    gpuipc_import_table_resume(&imports->table);
+    gpuipc_unlock(&imports->table.lock);
 }

@@ -2,38 +2,19 @@
  * The peers' allocations that this process has mapped, within the bounds of the settings. The cache
  * owns it. Any thread may call it.
  *
- * `driver_lock` is held across every open and close, which may take as long as a kernel runs.
- * `table_lock` is taken after it and never held across either, so a hit waits for neither.
+ * The table's lock guards it all, and is never held across an open or a close, which may take as
+ * long as a kernel runs. A hit waits for neither. A miss waits only for what it depends on: an open
+ * or a close of the same allocation or handle, closes that make the room that it needs, or a pause.
+ *
+ * Only find, resume and forget_dead never open, close or wait. The caller of any other function
+ * holds no lock but one of GPUIPC_LOCK_SETUP.
  */
 #ifndef GPUIPC_CACHE_IMPORTS_H
 #define GPUIPC_CACHE_IMPORTS_H
 
 #include "cache/free_predictor.h"
-#include "device/context.h"
-#include "device/env.h"
+#include "cache/import_table.h"
 #include "node/node.h"
-#include "util/hash.h"
-
-typedef struct gpuipc_import {
-    /* Where the allocation starts in this process. The rest is private. */
-    char *base;
-    gpuipc_hash_item_t item;
-    gpuipc_peer_t *peer;
-    uint64_t id;
-    unsigned char handle[sizeof(((gpuipc_export_t *) NULL)->handle)];
-    gpuipc_context_t context;
-    /* NULL for a ring. */
-    struct gpuipc_block *block;
-    uint64_t last_use;
-    uint32_t users;
-    /* It has served more than one message. */
-    bool reused;
-    /* Out of the table, and closed by its last user. */
-    bool doomed;
-    struct gpuipc_import *older;
-    struct gpuipc_import *newer;
-    struct gpuipc_import *next_victim;
-} gpuipc_import_t;
 
 typedef struct {
     gpuipc_peer_t *peer;
@@ -51,17 +32,7 @@ enum {
 
 typedef struct {
     const gpuipc_env_t *env;
-    pthread_mutex_t driver_lock;
-    pthread_mutex_t table_lock;
-    gpuipc_hash_t table;
-    gpuipc_hash_t blocks;
-    gpuipc_import_t *oldest;
-    gpuipc_import_t *newest;
-    /* Mappings that the driver would not close, linked as victims. Under the driver lock. */
-    gpuipc_import_t *stuck;
-    uint64_t clock;
-    uint64_t bytes;
-    uint64_t entries;
+    gpuipc_import_table_t table;
     gpuipc_free_predictor_t predictor;
     /* The mapping that close_early would close; its context is NULL if there is none. */
     _Atomic(void *) spent_context;
@@ -110,7 +81,10 @@ void gpuipc_imports_close_early(gpuipc_imports_t *imports, const void *address);
 
 #define GPUIPC_EVERY_ID UINT64_MAX
 
-/* The owner has freed the allocation; or it is ending, and names GPUIPC_EVERY_ID. */
+/*
+ * The owner has freed the allocation; or it is ending, and names GPUIPC_EVERY_ID. On return, only
+ * the mappings that are in use are left, and the last gpuipc_imports_put closes those.
+ */
 void gpuipc_imports_release(gpuipc_imports_t *imports, uint64_t token, uint64_t id);
 
 /* Closes the mappings not in use: those of `peer`, or everybody's if it is NULL. */
@@ -118,5 +92,9 @@ void gpuipc_imports_close_idle(gpuipc_imports_t *imports, const gpuipc_peer_t *p
 
 /* Forgets the mappings that went with a context. */
 void gpuipc_imports_forget_dead(gpuipc_imports_t *imports);
+
+/* No open or close is in the driver from the return of the first until the call of the second. */
+void gpuipc_imports_pause(gpuipc_imports_t *imports);
+void gpuipc_imports_resume(gpuipc_imports_t *imports);
 
 #endif

@@ -9,6 +9,8 @@ enum {
     THREADS = 4,
     BUFFERS_EACH = 3,
     MOST_ENTRIES = 6,
+    DRIVER_BLOCKS = 5,
+    MOST_BYTES = 8 * GPUIPC_MIB,
     LEAST_STEPS = 2000
 };
 
@@ -76,7 +78,7 @@ static void *work(void *argument)
         if (choice < 2) {
             fake_free(slot->allocation);
             CHECK_EQUAL(fake_mappings_of(0, slot->buffer.id), 0);
-            allocate(slot, random_below(&state, BUFFERS_EACH));
+            allocate(slot, random_below(&state, DRIVER_BLOCKS));
         } else {
             send(choice < 6 ? &common : slot);
         }
@@ -99,6 +101,7 @@ int main(void)
     fake_controls.on_open = check_bound;
     gpuipc_settings_t settings = job_settings();
     settings.cache_max_entries = MOST_ENTRIES;
+    settings.cache_max_bytes = MOST_BYTES;
     job_start(1, settings);
     allocate(&common, 0);
 
@@ -115,6 +118,8 @@ int main(void)
     CHECK_EQUAL(fake_mappings(), 0);
     CHECK_EQUAL(COUNTER(CACHE_BYTES) + COUNTER(CACHE_ENTRIES) + COUNTER(FREE_TIMEOUTS), 0);
     CHECK_EQUAL(COUNTER(CACHE_OPENS), COUNTER(CACHE_EVICTIONS) + COUNTER(CACHE_RELEASES));
+    CHECK_BETWEEN(COUNTER(CACHE_PEAK_ENTRIES), 1, MOST_ENTRIES);
+    CHECK_BETWEEN(COUNTER(CACHE_PEAK_BYTES), 1, MOST_BYTES);
     CHECK(COUNTER(CACHE_HITS) > 0 && COUNTER(CACHE_EVICTIONS) > 0);
     return job_finish();
 }

@@ -191,6 +191,10 @@ static gpuipc_status_t close_mapping(void *base)
     if (fake_controls.on_close != NULL) {
         fake_controls.on_close(mapping);
     }
+    if (fake_controls.close_status != GPUIPC_OK) {
+        gpuipc_error_set("the fake driver refuses");
+        return fake_controls.close_status;
+    }
     CHECK(atomic_exchange_explicit(&mapping->name, 0, RELAXED) != 0);
     return GPUIPC_OK;
 }

@@ -30,6 +30,7 @@ typedef struct {
 /* Set while no other thread is in the driver. */
 typedef struct {
     gpuipc_status_t open_status;
+    gpuipc_status_t close_status;
     void (*on_open)(fake_mapping_t *mapping);
     void (*on_close)(fake_mapping_t *mapping);
     void (*on_identify)(const fake_allocation_t *allocation);
