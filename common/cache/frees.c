@@ -89,7 +89,9 @@ static int hooked(size_t index, uintptr_t argument, uintptr_t second)
     if (frees != NULL && kind == GPUIPC_FREE_DEFERRED) {
         gpuipc_exports_expect_free(frees->exports, argument);
     } else if (frees != NULL) {
-        gpuipc_imports_close_early(frees->imports, (const void *) argument);
+        if (kind == GPUIPC_FREE_BLOCKING) {
+            gpuipc_imports_close_early(frees->imports, (const void *) argument);
+        }
         release_and_wait(frees, gpuipc_exports_take(frees->exports, argument));
     }
     atomic_fetch_sub(&hooks.inside, 1);

@@ -97,8 +97,10 @@ typedef struct {
 } gpuipc_scope_t;
 
 typedef enum {
-    /* Frees the allocation that is its first argument. */
+    /* Waits for running kernels, and frees the allocation that is its first argument. */
     GPUIPC_FREE_BLOCKING,
+    /* Waits for no kernel, but may hand that allocation out again at once. */
+    GPUIPC_FREE_NONBLOCKING,
     /* That allocation goes at some later time. A hook on it helps, but is not needed. */
     GPUIPC_FREE_DEFERRED,
     /* May end a context, with all in it. */

@@ -113,7 +113,7 @@ size_t gpuipc_hip_free_entries(gpuipc_free_entry_t *entries)
     entries[0] =
         (gpuipc_free_entry_t){"hipFree", (void (*)(void)) gpuipc_hip.hipFree, GPUIPC_FREE_BLOCKING};
     entries[1] = (gpuipc_free_entry_t){"hipFreeAsync", (void (*)(void)) gpuipc_hip.hipFreeAsync,
-                                       GPUIPC_FREE_BLOCKING};
+                                       GPUIPC_FREE_NONBLOCKING};
     entries[2] = (gpuipc_free_entry_t){"hipDeviceReset", (void (*)(void)) gpuipc_hip.hipDeviceReset,
                                        GPUIPC_FREE_CONTEXT};
     return 3;

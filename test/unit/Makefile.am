@@ -12,7 +12,7 @@ unit_tests = \
 	queue_limits queue_writers ring_shares ring_senders node_attach node_refusals \
 	hook cache_model cache_threads free_hooked free_watched free_at_same_moment free_silent_peers
 
-unit_tests += import_namesakes import_waits export_sweeps watcher_beside_hooks
+unit_tests += import_namesakes import_waits export_sweeps watcher_beside_hooks early_close
 
 unit_tests += place numa
 if HAVE_HWLOC

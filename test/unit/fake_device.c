@@ -72,10 +72,12 @@ int fake_check_allocated(fake_allocation_t *allocation)
             ":\n" code "\n.balign 16\n.popsection")
 #if defined(__x86_64__)
 ENTRY(fake_free, "endbr64; .byte 0xe9; .long fake_free_unseen-.-4");
+ENTRY(fake_free_nonblocking, "endbr64; .byte 0xe9; .long fake_free_unseen-.-4");
 ENTRY(fake_reset, "endbr64; .byte 0xe9; .long fake_reset_unseen-.-4");
 ENTRY(fake_free_deferred, "endbr64; .byte 0xe9; .long fake_check_allocated-.-4");
 #elif defined(__aarch64__)
 ENTRY(fake_free, "hint 34; b fake_free_unseen");
+ENTRY(fake_free_nonblocking, "hint 34; b fake_free_unseen");
 ENTRY(fake_reset, "hint 34; b fake_reset_unseen");
 ENTRY(fake_free_deferred, "hint 34; b fake_check_allocated");
 #else
@@ -85,6 +87,11 @@ int fake_free_deferred(fake_allocation_t *allocation)
 }
 
 int fake_free(fake_allocation_t *allocation)
+{
+    return fake_free_unseen(allocation);
+}
+
+int fake_free_nonblocking(fake_allocation_t *allocation)
 {
     return fake_free_unseen(allocation);
 }
@@ -109,6 +116,13 @@ size_t fake_mappings(void)
     return capacity - fake_mappings_of(0, 0);
 }
 
+static gpuipc_status_t query(const void *address, gpuipc_buffer_t *buffer)
+{
+    const fake_allocation_t *allocation = address;
+    *buffer = (gpuipc_buffer_t){.kind = GPUIPC_MEMORY_PLAIN, .context = allocation->context};
+    return GPUIPC_OK;
+}
+
 static gpuipc_status_t identify(const void *address, uint64_t *id)
 {
     if (fake_controls.on_identify != NULL) {
@@ -126,7 +140,9 @@ static size_t free_entries(gpuipc_free_entry_t *entries)
         (gpuipc_free_entry_t){"fake_reset", (void (*)(void)) fake_reset, GPUIPC_FREE_CONTEXT};
     entries[2] = (gpuipc_free_entry_t){"fake_free_deferred", (void (*)(void)) fake_free_deferred,
                                        GPUIPC_FREE_DEFERRED};
-    return 3;
+    entries[3] = (gpuipc_free_entry_t){
+        "fake_free_nonblocking", (void (*)(void)) fake_free_nonblocking, GPUIPC_FREE_NONBLOCKING};
+    return 4;
 }
 
 static gpuipc_status_t enter(void *context, gpuipc_scope_t *scope)
@@ -199,7 +215,8 @@ static gpuipc_status_t close_mapping(void *base)
     return GPUIPC_OK;
 }
 
-const gpuipc_device_t fake_device = {.identify = identify,
+const gpuipc_device_t fake_device = {.query = query,
+                                     .identify = identify,
                                      .free_entries = free_entries,
                                      .enter = enter,
                                      .leave = leave,

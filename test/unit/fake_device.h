@@ -17,6 +17,8 @@ typedef struct {
     unsigned owner;
     uint64_t block_id;
     uint64_t block_size;
+    /* What a query reports. A test sets it if it matters. */
+    void *context;
 } fake_allocation_t;
 
 /* What the base of a mapping points to. */
@@ -48,6 +50,7 @@ gpuipc_context_t fake_context(fake_allocation_t *probe);
 /* The entries that hooks divert. fake_reset frees an array that ends with a free element. */
 int fake_free(fake_allocation_t *allocation);
 int fake_reset(fake_allocation_t *allocations);
+int fake_free_nonblocking(fake_allocation_t *allocation);
 /* Frees nothing: the test does that later, unseen. */
 int fake_free_deferred(fake_allocation_t *allocation);
 /* A free that goes round the hooks. */

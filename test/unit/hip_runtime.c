@@ -73,6 +73,8 @@ int main(void)
     CHECK(count > 0);
     for (size_t i = 0; i < count; i++) {
         check_hook(&entries[i]);
+        CHECK((entries[i].kind == GPUIPC_FREE_BLOCKING) ==
+              (strcmp(entries[i].name, "hipFree") == 0));
     }
     return EXIT_SUCCESS;
 }
