@@ -26,7 +26,7 @@ static slot_t common;
 static void check_bound(fake_mapping_t *mapping)
 {
     (void) mapping;
-    CHECK_AT_MOST(fake_mappings(), MOST_ENTRIES);
+    CHECK_AT_MOST(fake_open_balance(), MOST_ENTRIES);
 }
 
 static void allocate(slot_t *slot, uint64_t block_id)

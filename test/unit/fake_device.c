@@ -14,6 +14,7 @@ fake_controls_t fake_controls;
 
 static fake_mapping_t *mappings;
 static size_t capacity;
+static _Atomic size_t open_balance;
 static _Thread_local int contexts_entered;
 
 #define RELAXED memory_order_relaxed
@@ -116,6 +117,11 @@ size_t fake_mappings(void)
     return capacity - fake_mappings_of(0, 0);
 }
 
+size_t fake_open_balance(void)
+{
+    return atomic_load_explicit(&open_balance, RELAXED);
+}
+
 static gpuipc_status_t query(const void *address, gpuipc_buffer_t *buffer)
 {
     const fake_allocation_t *allocation = address;
@@ -182,6 +188,7 @@ static gpuipc_status_t open_mapping(const gpuipc_export_t *exported, void **base
         gpuipc_error_set("the fake driver refuses");
         return fake_controls.open_status;
     }
+    atomic_fetch_add_explicit(&open_balance, 1, RELAXED);
     for (size_t tries = 0; tries < 2 * capacity; tries++) {
         fake_mapping_t *mapping =
             &mappings[atomic_fetch_add_explicit(&cursor, 1, RELAXED) % capacity];
@@ -212,6 +219,7 @@ static gpuipc_status_t close_mapping(void *base)
         return fake_controls.close_status;
     }
     CHECK(atomic_exchange_explicit(&mapping->name, 0, RELAXED) != 0);
+    atomic_fetch_sub_explicit(&open_balance, 1, RELAXED);
     return GPUIPC_OK;
 }
 

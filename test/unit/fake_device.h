@@ -70,5 +70,7 @@ static inline uint64_t fake_name(unsigned owner, uint64_t id)
 /* In all processes. */
 size_t fake_mappings_of(unsigned owner, uint64_t id);
 size_t fake_mappings(void);
+/* This process's opens less its closes. It is exact even while other threads open and close. */
+size_t fake_open_balance(void);
 
 #endif

@@ -34,7 +34,7 @@ static _Atomic bool holding;
 
 static void hold(fake_mapping_t *mapping)
 {
-    CHECK_AT_MOST(fake_mappings(), MOST_ENTRIES);
+    CHECK_AT_MOST(fake_open_balance(), MOST_ENTRIES);
     while (mapping->name == held_name) {
         holding = true;
         gpuipc_pause();
