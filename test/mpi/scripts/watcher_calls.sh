@@ -4,7 +4,8 @@
 source "$CASE_SOURCE/scripts/common.sh"
 
 buffers=2000
-most_for_a_message=20
+# A message takes about 12 questions with CUDA, and 30 with HIP.
+most_for_a_message=40
 most_in_a_second=1500
 
 must_pass GPUIPC_EMULATOR_FAIL_CALLER=mca_btl_gpuipc "GPUIPC_EMULATOR_CALLS=$CASE_SCRATCH/calls" \
