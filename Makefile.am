@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I config
 
 SUBDIRS = common
 if HAVE_OMPI
-SUBDIRS += btl_gpuipc tools packaging
+SUBDIRS += plugin btl_gpuipc tools packaging
 endif
 SUBDIRS += test
 

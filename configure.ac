@@ -42,6 +42,7 @@ AC_CONFIG_FILES([
     btl_gpuipc/Makefile
     common/Makefile
     packaging/Makefile
+    plugin/Makefile
     test/Makefile
     test/bench/Makefile
     test/build/Makefile

@@ -7,17 +7,15 @@ static int module_finalize(mca_btl_base_module_t *btl)
 {
     (void) btl;
     mca_btl_gpuipc_module_t *module = &mca_btl_gpuipc;
-    if (module->engine == NULL) {
+    if (!module->started) {
         return OPAL_SUCCESS;
-    }
-    if (module->summary) {
-        mca_btl_gpuipc_print_summary();
     }
     while (module->endpoints != NULL) {
         mca_btl_gpuipc_endpoint_remove(module->endpoints);
     }
-    gpuipc_engine_destroy(module->engine);
-    module->engine = NULL;
+    gpuipc_runtime_release();
+    gpuipc_runtime.end_job = NULL;
+    module->started = false;
     module->error_callback = NULL;
     module->knows_strangers = false;
     module->super.btl_flags &=
@@ -64,22 +62,47 @@ mca_btl_gpuipc_module_t mca_btl_gpuipc = {
               .btl_register_mem = mca_btl_gpuipc_register_mem,
               .btl_deregister_mem = mca_btl_gpuipc_deregister_mem,
               .btl_register_error = mca_btl_gpuipc_register_error},
-    .lock = PTHREAD_MUTEX_INITIALIZER,
+    .lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_COMPONENT),
 };
+
+static void end_job(void)
+{
+    static char source[] = "btl/gpuipc";
+    if (mca_btl_gpuipc.error_callback != NULL) {
+        mca_btl_gpuipc.error_callback(&mca_btl_gpuipc.super, MCA_BTL_ERROR_FLAGS_FATAL, NULL,
+                                      source);
+    }
+}
+
+static void set_limits(mca_btl_gpuipc_module_t *module, const gpuipc_options_t *options)
+{
+    mca_btl_base_module_t *btl = &module->super;
+    btl->btl_registration_handle_size = mca_btl_gpuipc_handle_size;
+    btl->btl_exclusivity = (uint32_t) options->exclusivity;
+    btl->btl_eager_limit = options->eager_limit;
+    btl->btl_max_send_size = options->max_send_size;
+#if OPAL_CUDA_GDR_SUPPORT
+    /* To ob1, 0 means the host's limit, and SIZE_MAX means none. */
+    btl->btl_accelerator_eager_limit =
+        options->device_eager_limit > 0 ? options->device_eager_limit : SIZE_MAX;
+    module->device_eager_limit = options->device_eager_limit;
+#else
+    module->device_eager_limit = options->eager_limit;
+#endif
+}
 
 bool mca_btl_gpuipc_module_start(void)
 {
     mca_btl_gpuipc_module_t *module = &mca_btl_gpuipc;
-    module->super.btl_registration_handle_size = mca_btl_gpuipc_handle_size;
-    module->engine = gpuipc_engine_create(&module->env, mca_btl_gpuipc_deliver);
-    if (module->engine == NULL) {
+    if (!gpuipc_runtime_acquire()) {
         return false;
     }
-    module->engine->topology.source = mca_btl_gpuipc_series_topology;
-    mca_btl_gpuipc_series_allow_copies();
-    if (!mca_btl_gpuipc_publish_address()) {
-        (void) module_finalize(&module->super);
-        return false;
-    }
+    gpuipc_engine_t *engine = gpuipc_runtime.engine;
+    module->started = true;
+    module->in_peers = gpuipc_node_reserve_in_peers(&engine->node, sizeof(void *));
+    engine->channel.mpi_handler.receive = mca_btl_gpuipc_receive;
+    gpuipc_runtime.end_job = end_job;
+    set_limits(module, &gpuipc_runtime.options);
+    gpuipc_single_copy_allow();
     return true;
 }

@@ -4,16 +4,15 @@
  */
 #include "btl_gpuipc.h"
 
-#include "transfer/get.h"
-#include "transfer/region.h"
+#include "window/region.h"
+#include "wraps/device_copies.h"
 
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct mca_btl_base_registration_handle_t {
-    /* Its size is 0 for a message. */
-    gpuipc_region_t region;
+    gpuipc_offer_t offer;
 };
 
 static_assert(sizeof(mca_btl_base_registration_handle_t) <= MCA_BTL_REG_HANDLE_MAX_SIZE,
@@ -48,11 +47,10 @@ mca_btl_base_registration_handle_t *mca_btl_gpuipc_register_mem(mca_btl_base_mod
     mca_btl_base_registration_handle_t *handle = malloc(sizeof(*handle));
     if (handle != NULL && endpoint == MCA_BTL_ENDPOINT_ANY) {
         /* osc/rdma has just had the program's own address checked, and may then have rounded it. */
-        gpuipc_region_describe(mca_btl_gpuipc.engine, base, size,
-                               mca_btl_gpuipc_convertor_last_checked(), &handle->region);
+        gpuipc_region_offer(gpuipc_runtime.engine, base, size, gpuipc_last_checked_address(),
+                            &handle->offer);
     } else if (handle != NULL) {
-        handle->region.size = 0;
-        gpuipc_offer(mca_btl_gpuipc.engine, endpoint->peer, base, size, &handle->region.offer);
+        gpuipc_message_offer(gpuipc_runtime.engine, endpoint->peer, base, size, &handle->offer);
     }
     return handle;
 }
@@ -69,8 +67,8 @@ int mca_btl_gpuipc_deregister_mem(mca_btl_base_module_t *btl,
 
 static bool read_peer(gpuipc_get_t *get)
 {
-    return mca_btl_gpuipc_endpoint_copy(((get_t *) get)->endpoint, get->local, get->remote,
-                                        get->size, false);
+    return mca_btl_gpuipc_endpoint_copy(((get_t *) get)->endpoint, get->copy.local,
+                                        get->copy.remote, get->copy.size, false);
 }
 
 static void done(gpuipc_get_t *finished, bool arrived)
@@ -94,26 +92,28 @@ int mca_btl_gpuipc_get(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *en
     const mca_btl_gpuipc_completion_t completion = {local_address, local_handle, callback, context,
                                                     data};
     /* The handle may lie in a header, at any alignment. */
-    gpuipc_region_t region;
-    memcpy(&region, (const void *) remote_handle, sizeof(region));
-    if (region.size != 0) {
-        return mca_btl_gpuipc_window_access(endpoint, remote_address, &region, size, false,
+    gpuipc_offer_t offer;
+    memcpy(&offer, (const void *) remote_handle, sizeof(offer));
+    if (offer.for_window) {
+        return mca_btl_gpuipc_window_access(endpoint, remote_address, &offer, size, false,
                                             &completion);
     }
     get_t *get = malloc(sizeof(*get));
     if (get == NULL) {
         return OPAL_ERROR;
     }
-    *get = (get_t){.super = {.peer = endpoint->peer,
-                             .local = local_address,
-                             .remote = remote_address,
-                             .size = size,
-                             .offer = region.offer,
+    *get = (get_t){.super = {.copy = {.peer = endpoint->peer,
+                                      .local = local_address,
+                                      .remote = remote_address,
+                                      .size = size,
+                                      .offer = offer},
+                             .local_posted = gpuipc_receives_are_noted(),
+                             .remote_posted = true,
                              .read_peer = read_peer,
                              .done = done},
                    .endpoint = endpoint,
                    .completion = completion};
-    if (!gpuipc_get_start(mca_btl_gpuipc.engine, &get->super)) {
+    if (!gpuipc_get_start(gpuipc_runtime.messages, &get->super)) {
         free(get);
         return OPAL_ERROR;
     }
@@ -133,9 +133,9 @@ int mca_btl_gpuipc_put(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *en
     (void) order;
     const mca_btl_gpuipc_completion_t completion = {local_address, local_handle, callback, context,
                                                     data};
-    gpuipc_region_t region;
-    memcpy(&region, (const void *) remote_handle, sizeof(region));
-    return region.size != 0 ? mca_btl_gpuipc_window_access(endpoint, remote_address, &region, size,
+    gpuipc_offer_t offer;
+    memcpy(&offer, (const void *) remote_handle, sizeof(offer));
+    return offer.for_window ? mca_btl_gpuipc_window_access(endpoint, remote_address, &offer, size,
                                                            true, &completion)
                             : OPAL_ERROR;
 }

@@ -2,7 +2,7 @@
 #include "btl_gpuipc.h"
 
 #include "util/size.h"
-#include "util/thread.h"
+#include "wraps/device_copies.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,8 +16,7 @@ typedef struct {
     /* The second is the program's own buffer, where that is contiguous host memory. */
     mca_btl_base_segment_t segments[2];
     mca_btl_gpuipc_endpoint_t *endpoint;
-    mca_btl_base_tag_t tag;
-    gpuipc_fifo_item_t item;
+    gpuipc_outgoing_t record;
     alignas(16) unsigned char bytes[];
 } frag_t;
 
@@ -51,7 +50,7 @@ int mca_btl_gpuipc_free(mca_btl_base_module_t *btl, mca_btl_base_descriptor_t *d
 /* Counts `size` bytes of a message, from `position` on. */
 static void count_sent(const opal_convertor_t *convertor, size_t position, size_t size)
 {
-    gpuipc_counters_t *counters = &mca_btl_gpuipc.counters;
+    gpuipc_counters_t *counters = &gpuipc_runtime.counters;
     gpuipc_counter_t messages = GPUIPC_COUNT_HOST_MESSAGES;
     gpuipc_counter_t bytes = GPUIPC_COUNT_HOST_BYTES;
     if (opal_convertor_on_device(convertor)) {
@@ -70,17 +69,17 @@ static size_t pack(opal_convertor_t *convertor, void *to, size_t size)
     struct iovec vector = {.iov_base = to, .iov_len = size};
     uint32_t count = 1;
     if (opal_convertor_pack(convertor, &vector, &count, &size) < 0) {
-        gpuipc_fatal(&mca_btl_gpuipc.env.report, "Open MPI could not pack a message");
+        gpuipc_fatal(&gpuipc_runtime.env.report, "Open MPI could not pack a message");
     }
     return size;
 }
 
-static size_t pack_in_batches(opal_convertor_t *convertor, void *to, size_t size)
+static size_t pack_fragment(opal_convertor_t *convertor, void *to, size_t size)
 {
-    mca_btl_gpuipc_batch_t batch = {.blocks = {.fragment = to, .size = size}};
-    mca_btl_gpuipc_batch_begin(&batch);
+    gpuipc_fragment_t fragment = {.packing = {.fragment = to, .size = size}};
+    gpuipc_fragment_begin(&fragment);
     size = pack(convertor, to, size);
-    mca_btl_gpuipc_batch_end(&batch);
+    gpuipc_fragment_end(&fragment);
     return size;
 }
 
@@ -102,7 +101,7 @@ mca_btl_base_descriptor_t *mca_btl_gpuipc_prepare_src(mca_btl_base_module_t *btl
         frag->segments[1].seg_len = *size;
         frag->super.des_segment_count = 2;
     } else {
-        *size = pack_in_batches(convertor, frag->bytes + reserve, *size);
+        *size = pack_fragment(convertor, frag->bytes + reserve, *size);
         frag->segments[0].seg_len = reserve + *size;
     }
     if (*size > 0) {
@@ -115,37 +114,22 @@ static void deliver(mca_btl_gpuipc_endpoint_t *from, mca_btl_base_tag_t tag,
                     mca_btl_base_segment_t *segments, size_t segment_count)
 {
     const mca_btl_base_segment_t *last = &segments[segment_count - 1];
-    mca_btl_gpuipc_batch_t batch = {
-        .blocks = {.fragment = last->seg_addr.pval, .size = last->seg_len, .scatters = true},
+    gpuipc_fragment_t fragment = {
+        .packing = {.fragment = last->seg_addr.pval, .size = last->seg_len, .scatters = true},
         .tag = tag,
         .segments = segments,
         .segment_count = segment_count};
-    mca_btl_gpuipc_batch_begin(&batch);
-    mca_btl_gpuipc_series_deliver(&mca_btl_gpuipc.super, from, tag, segments, segment_count);
-    mca_btl_gpuipc_batch_end(&batch);
+    gpuipc_fragment_begin(&fragment);
+    gpuipc_btl_deliver(&mca_btl_gpuipc.super, from, tag, segments, segment_count);
+    gpuipc_fragment_end(&fragment);
 }
 
-void mca_btl_gpuipc_deliver(gpuipc_peer_t *peer, uint8_t tag, void *body, size_t size)
+void mca_btl_gpuipc_receive(void *state, const gpuipc_received_t *record)
 {
-    mca_btl_base_segment_t segment = {.seg_addr.pval = body, .seg_len = size};
-    deliver(peer != NULL ? atomic_load(&peer->endpoint) : NULL, tag, &segment, 1);
-}
-
-static bool post(const frag_t *frag)
-{
-    size_t first = frag->segments[0].seg_len;
-    size_t second = frag->super.des_segment_count > 1 ? frag->segments[1].seg_len : 0;
-    gpuipc_reservation_t reservation;
-    if (!gpuipc_engine_reserve(mca_btl_gpuipc.engine, frag->endpoint->peer, frag->tag,
-                               first + second, &reservation)) {
-        return false;
-    }
-    memcpy(reservation.body, frag->segments[0].seg_addr.pval, first);
-    if (second > 0) {
-        memcpy((char *) reservation.body + first, frag->segments[1].seg_addr.pval, second);
-    }
-    gpuipc_queue_publish(&reservation);
-    return true;
+    (void) state;
+    mca_btl_base_segment_t segment = {.seg_addr.pval = record->body, .seg_len = record->size};
+    deliver(atomic_load(mca_btl_gpuipc_endpoint_of(record->peer)), (mca_btl_base_tag_t) record->tag,
+            &segment, 1);
 }
 
 static void complete(frag_t *frag)
@@ -160,68 +144,38 @@ static void complete(frag_t *frag)
     }
 }
 
+/* At the end Open MPI is taking itself apart, so it hears of no completion. */
+static void sent_late(gpuipc_outgoing_t *record, bool at_end)
+{
+    frag_t *frag = GPUIPC_CONTAINER(record, frag_t, record);
+    if (at_end) {
+        frag->super.des_cbfunc = NULL;
+    }
+    complete(frag);
+}
+
 /* ob1 retries a refused send only when another completes, so we keep what does not fit. */
 int mca_btl_gpuipc_send(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *endpoint,
                         mca_btl_base_descriptor_t *descriptor, mca_btl_base_tag_t tag)
 {
     (void) btl;
+    gpuipc_channel_t *channel = &gpuipc_runtime.engine->channel;
     frag_t *frag = (frag_t *) descriptor;
     frag->endpoint = endpoint;
-    frag->tag = tag;
+    frag->record = (gpuipc_outgoing_t){.tag = tag, .sent = sent_late};
+    for (size_t i = 0; i < descriptor->des_segment_count; i++) {
+        frag->record.parts[i] =
+            (struct iovec){frag->segments[i].seg_addr.pval, frag->segments[i].seg_len};
+    }
     if (endpoint->is_self) {
         deliver(endpoint, tag, frag->segments, descriptor->des_segment_count);
-    } else if (atomic_load_explicit(&endpoint->has_backlog, memory_order_relaxed) || !post(frag)) {
+    } else if (!gpuipc_channel_try_send(channel, endpoint->peer, &frag->record)) {
         descriptor->des_flags |= MCA_BTL_DES_SEND_ALWAYS_CALLBACK;
-        pthread_mutex_lock(&mca_btl_gpuipc.lock);
-        gpuipc_fifo_push(&endpoint->backlog, &frag->item);
-        if (!atomic_exchange(&endpoint->has_backlog, true)) {
-            atomic_fetch_add(&mca_btl_gpuipc.backlogs, 1);
-        }
-        pthread_mutex_unlock(&mca_btl_gpuipc.lock);
+        gpuipc_channel_send_later(channel, endpoint->peer, &frag->record);
         return OPAL_SUCCESS;
     }
     complete(frag);
     return 1;
-}
-
-int mca_btl_gpuipc_send_backlogs(void)
-{
-    mca_btl_gpuipc_module_t *module = &mca_btl_gpuipc;
-    if (pthread_mutex_trylock(&module->lock) != 0) {
-        return 0;
-    }
-    gpuipc_fifo_t sent = {0};
-    for (mca_btl_gpuipc_endpoint_t *endpoint = module->endpoints; endpoint != NULL;
-         endpoint = endpoint->next) {
-        gpuipc_fifo_t *backlog = &endpoint->backlog;
-        while (backlog->first != NULL && post(GPUIPC_CONTAINER(backlog->first, frag_t, item))) {
-            gpuipc_fifo_push(&sent, gpuipc_fifo_pop(backlog));
-            if (backlog->first == NULL) {
-                atomic_store(&endpoint->has_backlog, false);
-                atomic_fetch_sub(&module->backlogs, 1);
-            }
-        }
-    }
-    pthread_mutex_unlock(&module->lock);
-    int count = 0;
-    for (gpuipc_fifo_item_t *item = NULL; (item = gpuipc_fifo_pop(&sent)) != NULL; count++) {
-        complete(GPUIPC_CONTAINER(item, frag_t, item));
-    }
-    return count;
-}
-
-/* Open MPI is taking itself apart, so it hears of no completion. */
-void mca_btl_gpuipc_send_last(mca_btl_gpuipc_endpoint_t *endpoint)
-{
-    for (gpuipc_fifo_item_t *item = NULL; (item = gpuipc_fifo_pop(&endpoint->backlog)) != NULL;) {
-        frag_t *frag = GPUIPC_CONTAINER(item, frag_t, item);
-        while (!post(frag)) {
-            gpuipc_engine_close_inbox(mca_btl_gpuipc.engine);
-            gpuipc_pause();
-        }
-        frag->super.des_cbfunc = NULL;
-        complete(frag);
-    }
 }
 
 /*
@@ -235,12 +189,11 @@ int mca_btl_gpuipc_sendi(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *
 {
     size_t size = header_size + payload_size;
     gpuipc_reservation_t reservation;
-    bool sent =
-        !endpoint->is_self && (payload_size == 0 || !opal_convertor_on_device(convertor)) &&
-        atomic_load_explicit(&endpoint->announced, memory_order_relaxed) &&
-        !atomic_load_explicit(&endpoint->has_backlog, memory_order_relaxed) &&
-        size <= btl->btl_max_send_size &&
-        gpuipc_engine_reserve(mca_btl_gpuipc.engine, endpoint->peer, tag, size, &reservation);
+    bool sent = !endpoint->is_self && (payload_size == 0 || !opal_convertor_on_device(convertor)) &&
+                atomic_load_explicit(&endpoint->announced, memory_order_relaxed) &&
+                size <= btl->btl_max_send_size &&
+                gpuipc_channel_reserve(&gpuipc_runtime.engine->channel, endpoint->peer, tag, size,
+                                       &reservation);
     if (sent) {
         memcpy(reservation.body, header, header_size);
         if (payload_size > 0) {

@@ -8,7 +8,7 @@
 #include "opal/mca/btl/base/base.h"
 #include "opal/util/argv.h"
 
-#include "transfer/atomic.h"
+#include "compat/launcher.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,8 +41,8 @@ static void done(gpuipc_access_t *finished)
     free(access);
 }
 
-/* A registration handle is a region. */
-static access_t *prepare(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t remote, const void *region,
+/* A registration handle is an offer. */
+static access_t *prepare(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t remote, const void *offer,
                          size_t size, const mca_btl_gpuipc_completion_t *completion)
 {
     if (atomic_load_explicit(&mca_btl_gpuipc.accesses, memory_order_relaxed) >= MOST_UNDER_WAY) {
@@ -57,7 +57,7 @@ static access_t *prepare(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t remote, c
         access->super.size = size;
         access->super.copy_host = copy_host;
         access->super.done = done;
-        memcpy(&access->super.region, region, sizeof(access->super.region));
+        memcpy(&access->super.offer, offer, sizeof(access->super.offer));
         access->endpoint = endpoint;
         access->completion = *completion;
     }
@@ -65,30 +65,30 @@ static access_t *prepare(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t remote, c
 }
 
 int mca_btl_gpuipc_window_access(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t remote,
-                                 const gpuipc_region_t *region, size_t size, bool writes,
+                                 const gpuipc_offer_t *offer, size_t size, bool writes,
                                  const mca_btl_gpuipc_completion_t *completion)
 {
     if (size == 0) {
         mca_btl_gpuipc_complete(completion, endpoint, OPAL_SUCCESS);
         return OPAL_SUCCESS;
     }
-    access_t *access = prepare(endpoint, remote, region, size, completion);
+    access_t *access = prepare(endpoint, remote, offer, size, completion);
     if (access == NULL) {
         return OPAL_ERR_OUT_OF_RESOURCE;
     }
     access->super.writes = writes;
-    gpuipc_access_start(mca_btl_gpuipc.engine, &access->super);
+    gpuipc_access_start(gpuipc_runtime.windows, &access->super);
     return OPAL_SUCCESS;
 }
 
-static int start_atomic(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t remote, const void *region,
+static int start_atomic(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t remote, const void *offer,
                         int flags, gpuipc_operation_t operation,
                         const mca_btl_gpuipc_completion_t *completion)
 {
     if ((flags & ~MCA_BTL_ATOMIC_FLAG_32BIT) != 0) {
         return OPAL_ERR_NOT_SUPPORTED;
     }
-    access_t *access = prepare(endpoint, remote, region,
+    access_t *access = prepare(endpoint, remote, offer,
                                flags != 0 ? sizeof(uint32_t) : sizeof(uint64_t), completion);
     if (access == NULL) {
         return OPAL_ERR_OUT_OF_RESOURCE;
@@ -96,7 +96,7 @@ static int start_atomic(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t remote, co
     access->atomic.operation = operation;
     access->atomic.result = completion->local;
     access->atomic.done = done;
-    gpuipc_atomic_start(mca_btl_gpuipc.engine, &access->atomic);
+    gpuipc_atomic_start(gpuipc_runtime.atomics, &access->atomic);
     return OPAL_SUCCESS;
 }
 
@@ -132,12 +132,12 @@ int mca_btl_gpuipc_fetch_and_op(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpo
     const mca_btl_gpuipc_completion_t completion = {local_address, local_handle, callback, context,
                                                     data};
     gpuipc_operation_t operation = {.operand = operand};
-    gpuipc_region_t region;
-    memcpy(&region, (const void *) remote_handle, sizeof(region));
-    if (region.offer.source != GPUIPC_SOURCE_HOST || !kind_of(op, &operation.kind)) {
+    gpuipc_offer_t offer;
+    memcpy(&offer, (const void *) remote_handle, sizeof(offer));
+    if (offer.source != GPUIPC_SOURCE_HOST || !kind_of(op, &operation.kind)) {
         return OPAL_ERR_NOT_SUPPORTED;
     }
-    return start_atomic(endpoint, remote_address, &region, flags, operation, &completion);
+    return start_atomic(endpoint, remote_address, &offer, flags, operation, &completion);
 }
 
 int mca_btl_gpuipc_compare_and_swap(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *endpoint,
@@ -198,8 +198,8 @@ void mca_btl_gpuipc_windows_review(void)
     }
     uint32_t flags = module->super.btl_flags | MCA_BTL_GPUIPC_HOST_WINDOWS;
     flags &= ~(uint32_t) MCA_BTL_GPUIPC_DEVICE_WINDOWS;
-    if (module->env.device != NULL && !module->knows_strangers &&
-        reached == mca_btl_gpuipc_series_job_size() && !another_is_preferred()) {
+    if (gpuipc_runtime.env.device != NULL && !module->knows_strangers &&
+        reached == gpuipc_launcher_job_size() && !another_is_preferred()) {
         flags |= MCA_BTL_GPUIPC_DEVICE_WINDOWS;
     }
     module->super.btl_flags = flags;

@@ -1,40 +1,35 @@
 noinst_LTLIBRARIES = libcommon.la
 
-AM_CPPFLAGS = -iquote $(srcdir) $(CUDA_CPPFLAGS) $(ROCM_CPPFLAGS)
+AM_CPPFLAGS = -iquote $(srcdir) $(CUDA_CPPFLAGS) $(ROCM_CPPFLAGS) $(HWLOC_CPPFLAGS)
 AM_CFLAGS = $(WARN_CFLAGS) -pthread -fvisibility=hidden
 
 libcommon_la_SOURCES = \
-	cache/cache.c cache/cache.h cache/exports.c cache/exports.h cache/frees.c cache/frees.h \
-	cache/exposed.c cache/exposed.h \
-	cache/free_predictor.c cache/free_predictor.h \
+	message/get.c message/get.h message/pull.c message/pull.h message/push.c message/push.h \
+	message/ring.c message/ring.h message/staging.h \
+	window/access.c window/access.h window/atomic.c window/atomic.h window/region.c \
+	window/region.h window/served.c window/served.h \
+	layout/packing.c layout/packing.h \
+	engine/engine.c engine/engine.h \
+	remote/link.c remote/link.h remote/offer.c remote/offer.h remote/path.c remote/path.h \
+	remote/remote_copy.c remote/remote_copy.h remote/route.c remote/route.h \
+	channel/channel.c channel/channel.h \
+	gpu/copy_stream.c gpu/copy_stream.h gpu/default_stream.c gpu/default_stream.h gpu/gpu.c \
+	gpu/gpu.h gpu/loaded_kernels.c gpu/loaded_kernels.h gpu/pin.c gpu/pin.h gpu/placement.c \
+	gpu/placement.h gpu/stream_watch.c gpu/stream_watch.h gpu/sync_copy.c gpu/sync_copy.h \
+	gpu/workspace.c gpu/workspace.h \
+	cache/cache.c cache/cache.h cache/exports.c cache/exports.h cache/exposed.c \
+	cache/exposed.h cache/free_predictor.c cache/free_predictor.h cache/frees.c cache/frees.h \
 	cache/hook.c cache/hook.h cache/hook_aarch64.c cache/hook_arch.h cache/hook_x86_64.c \
 	cache/import_table.c cache/import_table.h cache/import_totals.c cache/import_totals.h \
 	cache/imports.c cache/imports.h cache/release.c cache/release.h \
-	device/context.h device/device.h device/env.h \
-	device/vendor.c device/vendor.h \
-	node/descriptor_server.c node/descriptor_server.h \
-	 node/node.c node/node.h node/queue.c node/queue.h node/ring.c \
-	node/ring.h node/segment.c node/segment.h \
-	transfer/blocking.c transfer/blocking.h transfer/engine.c transfer/engine.h transfer/fence.c \
-	transfer/fence.h transfer/get.c transfer/get.h transfer/gpu.c transfer/gpu.h transfer/inlet.h \
-	transfer/lane.c transfer/lane.h transfer/link.c transfer/link.h transfer/offer.c \
-	transfer/offer.h transfer/path.c transfer/path.h transfer/pull.c transfer/pull.h \
-	transfer/push.c transfer/push.h \
-	util/counters.h util/fifo.h util/hash.c util/hash.h util/library.h util/lock.c \
-	util/list.h util/lock.h util/report.c \
-	util/report.h util/settings.h util/size.c util/size.h util/summary.c util/summary.h \
-	util/thread.c util/thread.h util/value.c util/value.h
-
-# Datatypes and windows.
-libcommon_la_SOURCES += \
-	transfer/access.c transfer/access.h transfer/atomic.c transfer/atomic.h transfer/blocks.c \
-	transfer/blocks.h transfer/region.c transfer/region.h transfer/served.c transfer/served.h
-
-# The shape of the machine. hwloc is found at run time.
-AM_CPPFLAGS += $(HWLOC_CPPFLAGS)
-libcommon_la_SOURCES += \
-	device/place.c device/place.h node/numa.c node/numa.h node/topology.c node/topology.h \
-	transfer/locality.c transfer/locality.h
+	node/descriptor_server.c node/descriptor_server.h node/marks.h node/node.c node/node.h \
+	node/numa.c node/numa.h node/queue.c node/queue.h node/segment.c node/segment.h \
+	node/topology.c node/topology.h \
+	device/buffer.h device/context.h device/device.h device/env.h device/place.c \
+	device/place.h device/vendor.c device/vendor.h \
+	util/counters.h util/fifo.h util/hash.c util/hash.h util/library.h util/list.h util/lock.c \
+	util/lock.h util/report.c util/report.h util/settings.h util/size.c util/size.h \
+	util/summary.c util/summary.h util/thread.c util/thread.h util/value.c util/value.h
 
 libcommon_la_LIBADD = -ldl
 

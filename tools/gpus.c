@@ -3,7 +3,7 @@
 #include "cache/hook.h"
 #include "child.h"
 #include "device/vendor.h"
-#include "transfer/locality.h"
+#include "remote/link.h"
 #include "util/size.h"
 
 #include <stdio.h>

@@ -8,7 +8,7 @@
 
 #include "device/device.h"
 #include "openmpi.h"
-#include "transfer/path.h"
+#include "remote/path.h"
 #include "util/report.h"
 
 typedef struct {

@@ -10,7 +10,7 @@ bool gpuipc_cache_init(gpuipc_cache_t *cache, const gpuipc_env_t *env, gpuipc_no
     cache->frees.exports = &cache->exports;
     cache->frees.imports = &cache->imports;
     cache->in_peers = gpuipc_node_reserve_in_peers(node, sizeof(_Atomic bool));
-    gpuipc_lock_init(&cache->start_lock, GPUIPC_LOCK_SETUP);
+    gpuipc_lock_init(&cache->start_lock, GPUIPC_LOCK_CACHE_START);
     gpuipc_exposed_init(&cache->exposed, node);
     gpuipc_releaser_init(&cache->releaser, node, &cache->exposed, &cache->imports);
     bool exports_ready = gpuipc_exports_init(&cache->exports, env);

@@ -29,4 +29,13 @@ static inline bool gpuipc_context_is_alive(const gpuipc_device_t *device,
     return context->id != 0 && !gpuipc_allocation_is_gone(device, context->probe, context->id);
 }
 
+/* For taking down what we made there, which has gone already if the context has. */
+static inline bool gpuipc_context_enter_if_alive(const gpuipc_device_t *device,
+                                                 const gpuipc_context_t *context,
+                                                 gpuipc_scope_t *scope)
+{
+    return gpuipc_context_is_alive(device, context) &&
+           device->enter(context->handle, scope) == GPUIPC_OK;
+}
+
 #endif

@@ -223,13 +223,9 @@ static bool default_stream_is_idle(void)
            gpuipc_cuda.cuStreamQuery(CU_STREAM_LEGACY) == CUDA_SUCCESS;
 }
 
-/* VMM memory refuses the attribute. Pool memory takes it, and copies to it still return early. */
 static gpuipc_status_t make_synchronous(const gpuipc_buffer_t *buffer)
 {
     const unsigned on = 1;
-    if (buffer->kind == GPUIPC_MEMORY_VIRTUAL || buffer->kind == GPUIPC_MEMORY_POOL) {
-        return GPUIPC_FAILED;
-    }
     return CU(cuPointerSetAttribute, &on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
               to_device(buffer->base));
 }

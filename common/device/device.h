@@ -151,7 +151,7 @@ typedef struct {
     /* Inside a context. */
 
     /* Waits for the program's blocking copies on `buffer`, and makes later ones synchronous. Fails
-     * where it cannot do both; a fence serves then. */
+     * where it cannot do both; never called for pools and VMM. */
     gpuipc_status_t (*make_synchronous)(const gpuipc_buffer_t *buffer);
     bool (*default_stream_is_idle)(void);
 

@@ -7,6 +7,8 @@
 #include "util/report.h"
 #include "util/settings.h"
 
+#include <stdlib.h>
+
 typedef struct {
     /* NULL where there is no driver: all memory is then host memory. */
     const gpuipc_device_t *device;
@@ -14,6 +16,21 @@ typedef struct {
     gpuipc_report_t report;
     gpuipc_settings_t settings;
 } gpuipc_env_t;
+
+static inline void gpuipc_count_one(const gpuipc_env_t *env, gpuipc_counter_t counter)
+{
+    gpuipc_count(env->counters, counter, 1);
+}
+
+/* Zeroed host memory, for what has no other way to go on. */
+static inline void *gpuipc_must_allocate(const gpuipc_env_t *env, size_t size)
+{
+    void *memory = calloc(1, size);
+    if (memory == NULL) {
+        gpuipc_fatal(&env->report, "out of memory");
+    }
+    return memory;
+}
 
 /* For a call whose failure leaves no other path. `purpose` completes "cannot ...". */
 static inline void gpuipc_must(const gpuipc_env_t *env, gpuipc_status_t status, const char *purpose)

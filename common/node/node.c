@@ -98,6 +98,7 @@ bool gpuipc_node_create(gpuipc_node_t *node, uint32_t inbox_size, uint64_t host_
     if (!gpuipc_descriptor_server_open(&node->server, token)) {
         gpuipc_segment_unmap(node->segment);
         close(node->segment_fd);
+        node->segment = NULL;
         return false;
     }
     gpuipc_lock_init(&node->lock, GPUIPC_LOCK_TABLE);
@@ -203,7 +204,7 @@ gpuipc_peer_t *gpuipc_node_walk(gpuipc_node_t *node, const gpuipc_peer_t *after)
 gpuipc_segment_t *gpuipc_node_attach(gpuipc_node_t *node, gpuipc_peer_t *peer)
 {
     gpuipc_segment_t *segment = atomic_load(&peer->segment);
-    if (segment != NULL) {
+    if (segment != NULL || atomic_load(&peer->ended)) {
         return segment;
     }
     gpuipc_swap_result_t result = gpuipc_descriptors_swap(&node->server, peer->address.token);

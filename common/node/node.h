@@ -11,6 +11,7 @@
 #define GPUIPC_NODE_NODE_H
 
 #include "node/descriptor_server.h"
+#include "node/marks.h"
 #include "node/segment.h"
 
 /* Raise with every change to what lies in a segment or travels through one. */
@@ -42,10 +43,6 @@ typedef struct gpuipc_peer {
     gpuipc_segment_t *mapping;
     /* Its process was found to have ended. */
     _Atomic bool ended;
-    /* For the layers above: the caller's name for this peer, transfer state, and the cache's. */
-    _Atomic(void *) endpoint;
-    struct gpuipc_link *link;
-    uint64_t mapped_bytes;
     struct gpuipc_peer *next;
     alignas(uint64_t) unsigned char room[GPUIPC_PEER_ROOM];
 } gpuipc_peer_t;
@@ -59,6 +56,7 @@ typedef struct {
     gpuipc_descriptor_server_t server;
     /* Negative unless this process has given the node's warning. */
     int warning_socket;
+    gpuipc_marks_t marks;
     /* Guards adding, attaching and detaching peers. */
     gpuipc_lock_t lock;
     _Atomic(gpuipc_peer_t *) peers[GPUIPC_PEER_BUCKETS];

@@ -51,9 +51,8 @@ static void lay_out(gpuipc_segment_t *segment, size_t room, uint32_t inbox_size,
     segment->inbox_offset = sizeof(gpuipc_segment_t) + room;
     segment->host_ring_offset = gpuipc_round_up(
         segment->inbox_offset + gpuipc_queue_footprint(INBOX_CELLS, inbox_size), page);
-    segment->host_slot_size = host_ring_size / GPUIPC_RING_SLOTS / GPUIPC_KIB * GPUIPC_KIB;
-    segment->size = segment->host_ring_offset +
-                    gpuipc_round_up(segment->host_slot_size * GPUIPC_RING_SLOTS, page);
+    segment->host_ring_size = host_ring_size;
+    segment->size = segment->host_ring_offset + gpuipc_round_up(host_ring_size, page);
 }
 
 static gpuipc_segment_t *size_and_map(int fd, size_t room, uint32_t inbox_size,

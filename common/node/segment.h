@@ -7,25 +7,14 @@
 #define GPUIPC_NODE_SEGMENT_H
 
 #include "node/queue.h"
-#include "node/ring.h"
-
-enum {
-    GPUIPC_DEVICE_RINGS = 16
-};
 
 typedef struct {
     uint64_t size;
     uint64_t inbox_offset;
     uint64_t host_ring_offset;
-    uint64_t host_slot_size;
-
-    /* Peers that are asked to fill this process's rings just now. */
-    alignas(GPUIPC_CACHE_LINE) _Atomic uint32_t senders;
+    uint64_t host_ring_size;
     /* The owner reads its inbox no more. */
     _Atomic uint32_t closed;
-
-    gpuipc_ring_t host_ring;
-    gpuipc_ring_t device_rings[GPUIPC_DEVICE_RINGS];
 
     /* What the layers above have reserved. */
     alignas(GPUIPC_CACHE_LINE) unsigned char room[];

@@ -1,6 +1,6 @@
 /*
- * How the GPUs of this node are joined, as hwloc sees it. The engine owns the object, and its lock
- * guards it. All zeroes is a valid start: nothing is loaded before the first question.
+ * How the GPUs of this node are joined, as hwloc sees it. Its owner guards the object.
+ * All zeroes is a valid start: nothing is loaded before the first question.
  *
  * hwloc is whichever copy the process has loaded. Without one, or with one older than 2.1, every
  * link is unknown.

@@ -30,6 +30,24 @@ static inline gpuipc_fifo_item_t *gpuipc_fifo_pop(gpuipc_fifo_t *fifo)
     return item;
 }
 
+static inline void *gpuipc_fifo_pop_at(gpuipc_fifo_t *fifo, size_t offset)
+{
+    char *item = (char *) gpuipc_fifo_pop(fifo);
+    return item != NULL ? item - offset : NULL;
+}
+
+/* The object of which the first item is the `member`, or NULL. */
+#define GPUIPC_FIFO_POP(fifo, type, member)                                                        \
+    ((type *) gpuipc_fifo_pop_at(fifo, offsetof(type, member)))
+
+static inline void gpuipc_fifo_append(gpuipc_fifo_t *fifo, gpuipc_fifo_t more)
+{
+    if (more.first != NULL) {
+        *(fifo->first == NULL ? &fifo->first : &fifo->last->next) = more.first;
+        fifo->last = more.last;
+    }
+}
+
 /* Empties the list and returns what it held. */
 static inline gpuipc_fifo_t gpuipc_fifo_take(gpuipc_fifo_t *fifo)
 {

@@ -14,6 +14,8 @@ typedef enum {
     GPUIPC_LOCK_COMPONENT,
     /* Makes one thing once, such as a ring. Only those who need that very thing wait for it. */
     GPUIPC_LOCK_SETUP,
+    /* Starts the cache's threads and hooks, once. */
+    GPUIPC_LOCK_CACHE_START,
     /* The search for freed allocations. */
     GPUIPC_LOCK_SWEEP,
     /* A GPU's synchronous copies. It is the only one that is held while the GPU works. */

@@ -22,6 +22,8 @@ typedef struct {
     void (*warn_host_staging)(const char *cause);
     /* Ends the job. */
     void (*fatal)(const char *text);
+    /* What the user writes before the name of a setting. */
+    const char *setting_prefix;
 } gpuipc_report_t;
 
 #define GPUIPC_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))

@@ -63,7 +63,7 @@ void job_start(unsigned size, gpuipc_settings_t settings)
     }
     job.env = (gpuipc_env_t){.device = &fake_device,
                              .counters = &job.counters,
-                             .report = {GPUIPC_LOG_DECISION, print, print, print},
+                             .report = {GPUIPC_LOG_DECISION, print, print, print, ""},
                              .settings = settings};
     job.context = fake_context(&probe);
     CHECK(gpuipc_cache_init(&job.cache, &job.env, &job.node));

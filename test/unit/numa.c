@@ -4,7 +4,7 @@
  */
 #include "check.h"
 #include "node/numa.h"
-#include "transfer/locality.h"
+#include "gpu/placement.h"
 
 #include <linux/mempolicy.h>
 #include <sched.h>

@@ -1,6 +1,6 @@
 /* Each situation takes the fastest path that can carry it. */
 #include "check.h"
-#include "transfer/path.h"
+#include "remote/path.h"
 
 enum {
     BOUNCE_LIMIT = 1 << 18,

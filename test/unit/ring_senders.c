@@ -1,6 +1,6 @@
 /* Senders that race never hold the same slot, and the receiver gets each run once. */
 #include "check.h"
-#include "node/ring.h"
+#include "message/ring.h"
 #include "../support/random.h"
 #include "util/thread.h"
 

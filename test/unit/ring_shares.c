@@ -1,6 +1,6 @@
 /* A lone sender may have the whole ring, and among several none can crowd another out. */
 #include "check.h"
-#include "node/ring.h"
+#include "message/ring.h"
 
 static gpuipc_ring_t ring;
 

@@ -1,0 +1,30 @@
+/*
+ * A thread that polls one copy stream of every device, so that its copies are seen to end while the
+ * program is outside MPI. It starts with the first copy, looks every millisecond, and sleeps
+ * without a timer once no copy has come for a while. Its owner sets the first two, and zeroes the
+ * rest.
+ */
+#ifndef GPUIPC_GPU_STREAM_WATCH_H
+#define GPUIPC_GPU_STREAM_WATCH_H
+
+#include "gpu/gpu.h"
+
+typedef struct {
+    gpuipc_gpus_t *gpus;
+    uint32_t stream;
+
+    /* Copies that have begun and not ended. */
+    _Atomic uint32_t copies;
+    /* For how many more looks it stays awake. */
+    _Atomic uint32_t looks;
+    _Atomic bool tried;
+    _Atomic bool stop;
+    bool running;
+    pthread_t thread;
+} gpuipc_stream_watch_t;
+
+/* Any thread may call this one, before it submits a copy. It lowers `copies` when that is over. */
+void gpuipc_stream_watch_add_copy(gpuipc_stream_watch_t *watch);
+void gpuipc_stream_watch_stop(gpuipc_stream_watch_t *watch);
+
+#endif

@@ -1,0 +1,170 @@
+#include "gpu/sync_copy.h"
+
+#include "util/size.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MOVE_PIECE (4 * GPUIPC_MIB)
+
+enum {
+    DEFERRED_ALIGNMENT = 64,
+    TINY = 64,
+    UNWRITTEN = 0xa7,
+    /* A query takes as long as the whole copy may, so it comes only when the bytes are overdue. */
+    LOOKS_PER_QUERY = 16384
+};
+
+static void wait_for_stream(const gpuipc_env_t *env, const gpuipc_workspace_t *workspace)
+{
+    gpuipc_must(env, env->device->stream_wait(workspace->sync_stream), "finish a copy on the GPU");
+}
+
+void gpuipc_sync_copies_finish(gpuipc_sync_copies_t *copies)
+{
+    const gpuipc_workspace_t *workspace = copies->deferred_on;
+    if (workspace != NULL) {
+        gpuipc_scope_t scope;
+        gpuipc_enter(copies->gpus->env, workspace->context.handle, &scope);
+        wait_for_stream(copies->gpus->env, workspace);
+        gpuipc_leave(copies->gpus->env, &scope);
+        copies->deferred_on = NULL;
+        copies->deferred_bytes = 0;
+    }
+}
+
+static void start_copy(const gpuipc_env_t *env, const gpuipc_workspace_t *workspace, void *to,
+                       const void *from, size_t size)
+{
+    gpuipc_must(env, env->device->copy(to, from, size, workspace->sync_stream),
+                "copy device memory");
+}
+
+static void bounce_in(gpuipc_sync_copies_t *copies, gpuipc_workspace_t *workspace, void *to,
+                      const void *from, size_t size)
+{
+    const gpuipc_env_t *env = copies->gpus->env;
+    if (copies->deferred_on != workspace || copies->deferred_bytes + size > GPUIPC_BOUNCE_ROOM) {
+        gpuipc_sync_copies_finish(copies);
+    }
+    char *bounce = workspace->bounce + copies->deferred_bytes;
+    memcpy(bounce, from, size);
+    if (gpuipc_gpu_is_shared(copies->gpus, workspace)) {
+        gpuipc_must(env, env->device->copy_in(to, bounce, size, workspace->sync_stream),
+                    "copy device memory");
+    } else {
+        start_copy(env, workspace, to, bounce, size);
+    }
+    if (copies->may_defer) {
+        copies->deferred_on = workspace;
+        copies->deferred_bytes += gpuipc_round_up(size, DEFERRED_ALIGNMENT);
+    } else {
+        wait_for_stream(env, workspace);
+    }
+}
+
+static bool all_written(const unsigned char *bytes, size_t size)
+{
+    for (size_t look = 0, written = 0; look < LOOKS_PER_QUERY; look++) {
+        if (__atomic_load_n(&bytes[written], __ATOMIC_ACQUIRE) != UNWRITTEN && ++written == size) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * The bytes are here some microseconds before the stream says so. Once each differs from what we
+ * put there, the copy has read and written all that it will. If one never does, the stream tells.
+ */
+static void copy_tiny_out(const gpuipc_env_t *env, const gpuipc_workspace_t *workspace,
+                          const void *from, size_t size)
+{
+    memset(workspace->bounce, UNWRITTEN, size);
+    start_copy(env, workspace, workspace->bounce, from, size);
+    gpuipc_status_t status = GPUIPC_PENDING;
+    while (status == GPUIPC_PENDING) {
+        status = all_written((unsigned char *) workspace->bounce, size)
+                     ? GPUIPC_OK
+                     : env->device->stream_query(workspace->sync_stream);
+    }
+    gpuipc_must(env, status, "finish a copy on the GPU");
+}
+
+static void bounce_out(const gpuipc_env_t *env, const gpuipc_workspace_t *workspace, void *to,
+                       const void *from, size_t size)
+{
+    if (size <= TINY) {
+        copy_tiny_out(env, workspace, from, size);
+    } else {
+        start_copy(env, workspace, workspace->bounce, from, size);
+        wait_for_stream(env, workspace);
+    }
+    memcpy(to, workspace->bounce, size);
+}
+
+static void copy_disjoint(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts, void *to,
+                          const void *from, size_t size)
+{
+    const gpuipc_env_t *env = copies->gpus->env;
+    gpuipc_buffer_t target;
+    gpuipc_buffer_t source;
+    gpuipc_query(env, to, &target);
+    gpuipc_query(env, from, &source);
+    bool to_host = target.kind == GPUIPC_MEMORY_HOST;
+    bool from_host = source.kind == GPUIPC_MEMORY_HOST;
+    if (size == 0 || (to_host && from_host)) {
+        memcpy(to, from, size);
+        return;
+    }
+    bool bounces = size <= GPUIPC_COPY_IN_ROOM && (to_host || from_host);
+    if (!bounces || to_host) {
+        gpuipc_sync_copies_finish(copies);
+    }
+    gpuipc_prior_work_wait(env, posts, &target);
+    gpuipc_prior_work_wait(env, NULL, &source);
+
+    gpuipc_workspace_t *workspace =
+        gpuipc_ensure_workspace(copies->gpus, to_host ? &source : &target);
+    gpuipc_lock(&workspace->sync_lock);
+    gpuipc_scope_t scope;
+    gpuipc_enter(env, workspace->context.handle, &scope);
+    if (!bounces) {
+        start_copy(env, workspace, to, from, size);
+        wait_for_stream(env, workspace);
+    } else if (to_host) {
+        bounce_out(env, workspace, to, from, size);
+    } else {
+        bounce_in(copies, workspace, to, from, size);
+    }
+    gpuipc_leave(env, &scope);
+    /* The processor can read managed memory, so a receiver may look at it without our help. */
+    if (target.kind == GPUIPC_MEMORY_MANAGED) {
+        gpuipc_sync_copies_finish(copies);
+    }
+    gpuipc_unlock(&workspace->sync_lock);
+}
+
+void gpuipc_sync_copy(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts, void *to,
+                      const void *from, size_t size)
+{
+    bool upwards = (uintptr_t) to > (uintptr_t) from;
+    size_t distance =
+        upwards ? (uintptr_t) to - (uintptr_t) from : (uintptr_t) from - (uintptr_t) to;
+    if (distance >= size) {
+        copy_disjoint(copies, posts, to, from, size);
+        return;
+    }
+    void *between = malloc(gpuipc_min(size, MOVE_PIECE));
+    if (between == NULL) {
+        gpuipc_fatal(&copies->gpus->env->report, "out of memory");
+    }
+    for (size_t moved = 0; moved < size;) {
+        size_t piece = gpuipc_min(size - moved, MOVE_PIECE);
+        size_t offset = upwards ? size - moved - piece : moved;
+        copy_disjoint(copies, posts, between, (const char *) from + offset, piece);
+        copy_disjoint(copies, posts, (char *) to + offset, between, piece);
+        moved += piece;
+    }
+    free(between);
+}

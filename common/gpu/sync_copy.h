@@ -1,0 +1,33 @@
+/*
+ * Copies between any two kinds of memory that are over when they return, as Open MPI requires for
+ * eager messages and for packing. The engine owns the object, and any thread may call it. A failure
+ * of the driver ends the job.
+ *
+ * In a process where one thread at a time is inside MPI, nobody can look at a receive buffer while
+ * the engine delivers records. Small copies to the device are then only started, and waited for
+ * together: before the delivery ends, and before anything else touches device memory.
+ */
+#ifndef GPUIPC_GPU_SYNC_COPY_H
+#define GPUIPC_GPU_SYNC_COPY_H
+
+#include "gpu/default_stream.h"
+
+/* For deferred copies and packing. The bounce buffer's other half is for the device's `copy_in`. */
+#define GPUIPC_BOUNCE_ROOM (GPUIPC_COPY_IN_ROOM / 2)
+
+typedef struct {
+    gpuipc_gpus_t *gpus;
+    /* With one thread only: how much of which bounce buffer is in flight. */
+    bool may_defer;
+    gpuipc_workspace_t *deferred_on;
+    size_t deferred_bytes;
+} gpuipc_sync_copies_t;
+
+/* The two ranges may overlap. `posts` is NULL unless the post of `to` was noted. */
+void gpuipc_sync_copy(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts, void *to,
+                      const void *from, size_t size);
+
+/* Waits for the copies that were only started. */
+void gpuipc_sync_copies_finish(gpuipc_sync_copies_t *copies);
+
+#endif

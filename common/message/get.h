@@ -1,0 +1,55 @@
+/*
+ * Large messages: the sender makes an offer, and the receiver gets the data by the path that suits.
+ * The caller owns a get, fills its first part and starts it; it is ours from then until `done` is
+ * called. Any thread may call, and one thread at a time advances a get.
+ */
+#ifndef GPUIPC_MESSAGE_GET_H
+#define GPUIPC_MESSAGE_GET_H
+
+#include "message/pull.h"
+
+typedef struct gpuipc_messages gpuipc_messages_t;
+
+typedef enum {
+    GPUIPC_GET_BEHIND_DEFAULT_STREAM,
+    /* Each peer has a bounded number of places on the direct path, and as many for staging. */
+    GPUIPC_GET_WAITING_TO_COPY,
+    GPUIPC_GET_COPYING,
+    GPUIPC_GET_WAITING_TO_STAGE,
+    GPUIPC_GET_STAGING,
+} gpuipc_get_state_t;
+
+typedef struct gpuipc_get {
+    /* The caller sets its peer, local, remote, size and offer, and zeroes all that it does not. */
+    gpuipc_remote_copy_t copy;
+    /* Which of the two buffers were noted as posted (gpu/default_stream.h). */
+    bool local_posted;
+    bool remote_posted;
+    /* The data has come in a record, and lies in our host memory. It is no message to count. */
+    bool carried;
+    /* May be NULL. Copies the whole message straight from the peer's host memory, if it can. */
+    bool (*read_peer)(struct gpuipc_get *get);
+    /* If it has not `arrived`, the sender's buffer is untouched and can go another way. */
+    void (*done)(struct gpuipc_get *get, bool arrived);
+
+    gpuipc_messages_t *messages;
+    gpuipc_get_state_t state;
+    gpuipc_fifo_item_t item;
+    gpuipc_prior_work_t prior_work[2];
+    gpuipc_facts_t facts;
+    gpuipc_path_t path;
+    gpuipc_pull_t pull;
+} gpuipc_get_t;
+
+gpuipc_messages_t *gpuipc_messages_add(gpuipc_engine_t *engine);
+
+void gpuipc_message_offer(gpuipc_engine_t *engine, gpuipc_peer_t *peer, const void *address,
+                          size_t size, gpuipc_offer_t *offer);
+
+/*
+ * May call `done` before it returns. False if the message would run past the end of the receiver's
+ * device allocation; nothing has happened then.
+ */
+bool gpuipc_get_start(gpuipc_messages_t *messages, gpuipc_get_t *get);
+
+#endif

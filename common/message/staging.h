@@ -1,0 +1,65 @@
+/*
+ * What the two sides of a staged message share. The receiver sends PULL, which names one of its
+ * rings (pull.h). The sender fills that ring a chunk at a time (push.h), and the receiver drains
+ * it. So the rings do not grow with the number of peers, and no slot is taken before a match.
+ */
+#ifndef GPUIPC_MESSAGE_STAGING_H
+#define GPUIPC_MESSAGE_STAGING_H
+
+#include "engine/engine.h"
+#include "message/ring.h"
+
+enum {
+    GPUIPC_HOST_RING = 0,
+    /* The others are on devices. */
+    GPUIPC_RINGS = 17
+};
+
+/* In each segment. */
+typedef struct {
+    /* Peers that are asked to fill this process's rings just now. */
+    _Atomic uint32_t senders;
+    gpuipc_ring_t rings[GPUIPC_RINGS];
+} gpuipc_ring_tables_t;
+
+/* The body of PULL. The sender may use the host ring in place of the one named. */
+typedef struct {
+    uint64_t cookie;
+    uint64_t address;
+    uint64_t size;
+    /* The sender has not noted its buffer as posted (gpu/default_stream.h). */
+    bool unposted;
+    uint32_t ring;
+    /* Of a device ring. */
+    gpuipc_offer_t offer;
+} gpuipc_pull_request_t;
+
+typedef struct {
+    gpuipc_engine_t *engine;
+    uint16_t pull_tag;
+    size_t in_segments;
+    /* Taken to make or pin a ring. */
+    gpuipc_lock_t setup_lock;
+    _Atomic bool warned;
+} gpuipc_staging_t;
+
+/* Progress stops copying with the processor after this much, so that it returns soon. */
+#define GPUIPC_HOST_BYTES_PER_VISIT ((uint64_t) 1 << 20)
+
+static inline uint64_t gpuipc_slot_size(uint64_t ring_size)
+{
+    return ring_size / GPUIPC_RING_SLOTS / 1024 * 1024;
+}
+
+/* Gives the node's one warning, with the error as its cause, if `size` deserves it. */
+static inline void gpuipc_warn_of_host_staging(gpuipc_staging_t *staging, uint64_t size)
+{
+    const gpuipc_env_t *env = staging->engine->env;
+    if (size >= (uint64_t) 128 * 1024 && env->settings.warn_host_staging &&
+        !atomic_exchange(&staging->warned, true) &&
+        gpuipc_node_first_to_warn(&staging->engine->node)) {
+        env->report.warn_host_staging(gpuipc_error());
+    }
+}
+
+#endif

@@ -1,0 +1,48 @@
+/*
+ * What we have learned about reaching one of a peer's devices from one of ours. The engine owns the
+ * routes, which last as long as it does. Any thread may call them.
+ */
+#ifndef GPUIPC_REMOTE_ROUTE_H
+#define GPUIPC_REMOTE_ROUTE_H
+
+#include "gpu/workspace.h"
+#include "node/node.h"
+#include "remote/link.h"
+
+typedef struct gpuipc_route {
+    int ordinal;
+    gpuipc_uuid_t remote;
+    /* 0 until the first mapping. */
+    _Atomic uint64_t aperture;
+    _Atomic bool has_worked;
+    _Atomic uint64_t refused_until;
+    /* Looked up for the first large message that we receive. */
+    _Atomic bool has_link;
+    _Atomic gpuipc_link_kind_t link;
+    struct gpuipc_route *next;
+} gpuipc_route_t;
+
+typedef struct {
+    const gpuipc_env_t *env;
+    gpuipc_node_t *node;
+    size_t in_peers;
+    /* Guards the topology, whose source the engine's caller may set before the first transfer. */
+    gpuipc_lock_t topology_lock;
+    gpuipc_topology_t topology;
+} gpuipc_routes_t;
+
+void gpuipc_routes_init(gpuipc_routes_t *routes, const gpuipc_env_t *env, gpuipc_node_t *node);
+void gpuipc_routes_destroy(gpuipc_routes_t *routes);
+
+gpuipc_route_t *gpuipc_route_to(gpuipc_routes_t *routes, gpuipc_peer_t *peer,
+                                const gpuipc_workspace_t *local,
+                                const gpuipc_device_info_t *remote);
+
+gpuipc_link_kind_t gpuipc_route_link(gpuipc_routes_t *routes, gpuipc_route_t *route,
+                                     const gpuipc_device_info_t *local,
+                                     const gpuipc_device_info_t *remote);
+
+/* Whether the driver has lately refused to map along it, and has never agreed to. */
+bool gpuipc_route_is_refused(const gpuipc_route_t *route);
+
+#endif

@@ -1,0 +1,34 @@
+/* The parameters, which keep the name btl_gpuipc whichever component registers them. */
+#ifndef GPUIPC_PARAMS_H
+#define GPUIPC_PARAMS_H
+
+#include "opal_config.h"
+
+#include "opal/mca/mca.h"
+
+#include "device/vendor.h"
+#include "util/report.h"
+#include "util/settings.h"
+
+/* Names the parameters, the counters and what a rank publishes. */
+extern const mca_base_component_t gpuipc_mca_name;
+
+typedef struct {
+    gpuipc_settings_t engine;
+    /* NULL leaves the choice to Open MPI. */
+    const gpuipc_vendor_t *vendor;
+    bool wrap_accelerator;
+    bool summary;
+    uint64_t eager_limit;
+    uint64_t device_eager_limit;
+    uint64_t max_send_size;
+    uint64_t exclusivity;
+} gpuipc_options_t;
+
+void gpuipc_params_register(void);
+/* Returns NULL and sets the error if a value makes no sense. */
+const gpuipc_options_t *gpuipc_params_read(const gpuipc_report_t *report);
+/* Through MPI_T. Once the parameters are read, a write would change nothing. */
+void gpuipc_params_allow_writes(bool allowed);
+
+#endif
