@@ -12,6 +12,7 @@ enum {
 };
 
 static struct emu_stream *streams;
+static uint64_t held_until_ns;
 
 /* The device thread ticks while there is traffic, so that a submission costs no wake-up. */
 static struct {
@@ -117,6 +118,30 @@ static void *run_on_own_thread(void *argument)
     return NULL;
 }
 
+static bool is_held(const struct emu_op *op)
+{
+    return op->run && !op->own_thread && held_until_ns && emu_now_ns() < held_until_ns;
+}
+
+void gpuipc_emulator_hold(uint64_t nanoseconds)
+{
+    emu_lock();
+    held_until_ns = emu_now_ns() + nanoseconds;
+    emu_announce_change();
+    emu_unlock();
+}
+
+bool gpuipc_emulator_is_holding(void)
+{
+    bool holding = false;
+    emu_lock();
+    for (const struct emu_stream *stream = streams; stream; stream = stream->next) {
+        holding |= stream->head && is_held(stream->head);
+    }
+    emu_unlock();
+    return holding;
+}
+
 /* The recursion ends because an operation depends only on older ones. */
 static bool try_head(struct emu_stream *stream) /* NOLINT(misc-no-recursion) */
 {
@@ -127,7 +152,7 @@ static bool try_head(struct emu_stream *stream) /* NOLINT(misc-no-recursion) */
     if (!is_reached(op->after)) {
         return emu_mark_advance(op->after);
     }
-    if (op->is_ready && !op->is_ready(op)) {
+    if (is_held(op) || (op->is_ready && !op->is_ready(op))) {
         return false;
     }
     stream->head_is_running = true;

@@ -79,4 +79,9 @@ bool emu_mark_advance(struct emu_mark mark);
 bool emu_mark_poll(struct emu_mark mark);
 void emu_mark_wait(struct emu_mark mark);
 
+/* For tests, without the lock. No queued copy of this process runs for that long, or until a call
+ * with 0. The second function tells whether one is being kept from running now. */
+EMU_EXPORT void gpuipc_emulator_hold(uint64_t nanoseconds);
+EMU_EXPORT bool gpuipc_emulator_is_holding(void);
+
 #endif
