@@ -42,6 +42,15 @@ bare_job_LDADD = $(MPI_LIBS)
 check_PROGRAMS += halo halo_completes_late random_datatypes window_atomics window_dynamic \
 	window_passive window_refused
 
+# First contact, and ranks that are stopped or come and go.
+check_PROGRAMS += first_contact_collectives first_contact_messages first_contact_window \
+	no_descriptors spawn_repeatedly stopped_outsiders
+
+check_PROGRAMS += displaced_buffer reset_other_gpu
+
+check_PROGRAMS += local_symbols
+local_symbols_LDADD = -ldl
+
 # Several GPUs.
 check_PROGRAMS += all_to_all_some_peers gpu_orders link_limits own_gpu_only two_gpus_in_a_rank
 
@@ -101,3 +110,4 @@ EXTRA_DIST += scripts/info_common.sh scripts/info_dev_shm.sh scripts/info_obstac
 	scripts/info_report.sh scripts/info_ucx.sh scripts/parameter_sources.sh scripts/summary.sh
 EXTRA_DIST += scripts/links.sh scripts/numa.sh scripts/wrong_openmpi.sh
 EXTRA_DIST += scripts/watcher_calls.sh
+EXTRA_DIST += scripts/local_symbols.sh scripts/warns_beside_stopped.sh

@@ -14,5 +14,6 @@ libsupport_a_SOURCES += hip_device.c hip_kernels.c hip_memory.c hip_runtime.h
 endif
 
 libsupport_a_SOURCES += \
-	cards.c cards.h check.c check.h counters.c counters.h messages.c messages.h outside.c outside.h \
-	paths.c paths.h process.c process.h random.h release.c release.h support.h
+	cards.c cards.h check.c check.h contacts.c contacts.h counters.c counters.h hold.c hold.h \
+	messages.c messages.h outside.c outside.h paths.c paths.h process.c process.h \
+	random.h release.c release.h support.h

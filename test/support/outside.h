@@ -8,11 +8,18 @@
 #define GPUIPC_TEST_OUTSIDE_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
-/* Collective, and the only one here that calls MPI. */
+#define OUTSIDE_MAX_RANKS 16
+
+/* These five are collective, and send no message. */
 void outside_open(void);
-/* Collective. */
 void outside_barrier(void);
+/* The only one here that calls MPI: a rank serves the others' transfers while it waits. */
+void outside_barrier_with_progress(void);
+/* `values` gets one for each rank. */
+void outside_gather(uint64_t value, uint64_t *values);
+uint64_t outside_sum(uint64_t value);
 
 /* Signals are numbered from 0 to 63, and stay raised. */
 void outside_raise(int signal);

@@ -58,12 +58,21 @@ size_t process_descriptor_count(void)
     return count;
 }
 
-size_t process_private_bytes(void)
+static size_t bytes_in_status(const char *label)
 {
-    static const char label[] = "RssAnon:";
     char line[MAX_LINE];
     CHECK(find_line("/proc/self", "status", label, line));
     return strtoull(line + strlen(label), NULL, 10) * KIB;
+}
+
+size_t process_private_bytes(void)
+{
+    return bytes_in_status("RssAnon:");
+}
+
+size_t process_shared_bytes(void)
+{
+    return bytes_in_status("RssShmem:");
 }
 
 /* From a line such as "7f00-7f80 rw-s 00000000 00:01 1234 name". */

@@ -25,6 +25,8 @@ size_t process_descriptor_count(void);
 size_t process_mapping_count(void);
 /* Resident memory that is neither a file's nor shared. */
 size_t process_private_bytes(void);
+/* Resident shared memory. */
+size_t process_shared_bytes(void);
 
 /* The mappings of gpuipc's shared segments. A segment may be there more than once. */
 size_t process_segments(segment_t *segments, size_t capacity);

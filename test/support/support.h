@@ -4,8 +4,10 @@
 
 #include "cards.h"
 #include "check.h"
+#include "contacts.h"
 #include "counters.h"
 #include "gpu.h"
+#include "hold.h"
 #include "messages.h"
 #include "outside.h"
 #include "paths.h"

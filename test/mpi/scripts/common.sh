@@ -3,7 +3,6 @@
 set -euo pipefail
 
 output=$CASE_SCRATCH/output
-# shellcheck disable=SC2034 # the scripts use it
 programs=$CASE_BUILD/test/mpi
 
 fail() {
@@ -27,6 +26,13 @@ knows_links() {
     ! is_openmpi_4 || ! "${CASE_MPIRUN%/*}/ompi_info" --parsable | grep ^mca:hwloc:hwloc201: >/dev/null
 }
 
+# Later jobs find no driver at all.
+hide_driver() {
+    [[ $(LD_LIBRARY_PATH='' "$programs/which_driver") == emulator ]] || skip "this machine has a GPU"
+    ! /sbin/ldconfig -p | grep 'libcuda\.so\.1 ' || skip "this machine has a driver"
+    unset CASE_DRIVER_LIBDIR LD_LIBRARY_PATH OMPI_MCA_accelerator
+}
+
 # attempt ARGUMENT...: one job through `launch`. Sets $status and leaves what it said in $output.
 attempt() {
     status=0
@@ -41,6 +47,13 @@ says() {
 
 must_say() {
     says "$1" || fail "$job: nothing matches '$1'"
+}
+
+must_warn_of_host_staging_once() {
+    local warnings
+    # The message is wrapped into lines.
+    warnings=$(tr -s ' \n' ' ' <"$output" | grep -ao 'through host memory' | wc -l) || true
+    ((warnings == 1)) || fail "$job: $warnings warnings"
 }
 
 must_not_crash() {

@@ -3,9 +3,7 @@
 # shellcheck source=common.sh
 source "$CASE_SOURCE/scripts/common.sh"
 
-[[ $(LD_LIBRARY_PATH='' "$programs/which_driver") == emulator ]] || skip "this machine has a GPU"
-! /sbin/ldconfig -p | grep 'libcuda\.so\.1 ' || skip "this machine has a driver"
-unset CASE_DRIVER_LIBDIR LD_LIBRARY_PATH OMPI_MCA_accelerator
+hide_driver
 
 must_pass OMPI_MCA_btl= host_only others
 ! says 'gpuipc:' || fail "stepping aside should be silent"

@@ -3,15 +3,10 @@
 # shellcheck source=common.sh
 source "$CASE_SOURCE/scripts/common.sh"
 
-warnings() {
-    # The message is wrapped into lines.
-    tr -s ' \n' ' ' <"$output" | grep -ao 'through host memory' | wc -l
-}
-
 must_pass through_the_host "$@"
 must_say 'gpuipc:'
 must_say btl_gpuipc_warn_host_staging
-(($(warnings) == 1)) || fail "$(warnings) warnings"
+must_warn_of_host_staging_once
 ! says 'more process.* sent help message' || fail "more than one rank warned"
 
 must_pass warn_host_staging=0 through_the_host "$@"
