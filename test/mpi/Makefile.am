@@ -46,7 +46,8 @@ check_PROGRAMS += halo halo_completes_late random_datatypes window_atomics windo
 check_PROGRAMS += first_contact_collectives first_contact_messages first_contact_window \
 	no_descriptors spawn_repeatedly stopped_outsiders
 
-check_PROGRAMS += displaced_buffer reset_other_gpu
+check_PROGRAMS += direct_passes_stalled displaced_buffer leaves_during_fill one_engine \
+	poll_during_fill reset_other_gpu window_over_slow_link
 
 check_PROGRAMS += local_symbols
 local_symbols_LDADD = -ldl
@@ -111,3 +112,5 @@ EXTRA_DIST += scripts/info_common.sh scripts/info_dev_shm.sh scripts/info_obstac
 EXTRA_DIST += scripts/links.sh scripts/numa.sh scripts/wrong_openmpi.sh
 EXTRA_DIST += scripts/watcher_calls.sh
 EXTRA_DIST += scripts/local_symbols.sh scripts/warns_beside_stopped.sh
+EXTRA_DIST += scripts/local_symbols.sh scripts/two_copies.sh scripts/warns_beside_stopped.sh \
+	scripts/window_over_slow_link.sh
