@@ -1,4 +1,9 @@
-/* Bcast, Allgatherv, Alltoallv, Reduce and Allreduce on device buffers, also with MPI_IN_PLACE. */
+/*
+ * Bcast, Allgatherv, Alltoallv, Reduce and Allreduce on device buffers, also with MPI_IN_PLACE.
+ *
+ * One algorithm for Allgatherv sends two blocks as a datatype with a gap, which goes through the
+ * host. The argument is how many such messages a call has.
+ */
 #include "support.h"
 
 #define MAX_RANKS 8
@@ -115,40 +120,45 @@ static void reduce(size_t size, bool in_place, bool to_all)
 }
 
 /* How a collective splits its data is Open MPI's choice, so only the bytes are known. */
-static void check_carried(const char *counter, size_t bytes)
+static void check_carried(const char *counter, size_t bytes, uint64_t with_gaps)
 {
     CHECK_AT_LEAST(counter_total(counter), bytes);
     CHECK_EQUAL(counter_total("staged_messages"), 0);
+    CHECK_EQUAL(counter_total("fallback_fragmented"), with_gaps);
+    if (strcmp(counter, "host_staged_bytes") != 0) {
+        CHECK_EQUAL(counter_total("host_staged_messages"), with_gaps);
+    }
     counters_mark();
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     static const size_t sizes[] = {EAGER_SIZE, 8 * MIB + 4};
     test_start();
-    CHECK_AT_MOST(world_size, MAX_RANKS);
+    CHECK(argc == 2 && world_size <= MAX_RANKS);
     size_t pairs = (size_t) world_size * (world_size - 1);
 
     for (size_t s = 0; s < COUNT_OF(sizes); s++) {
         size_t size = sizes[s];
         const char *device_path = size == EAGER_SIZE ? "eager_bytes" : "direct_bytes";
+        uint64_t with_gaps = size == EAGER_SIZE ? 0 : strtoull(argv[1], NULL, 10);
         test_step("%zu bytes", size);
         broadcast(size);
-        check_carried(device_path, pairs * size);
-        gather_to_all(size, false);
-        gather_to_all(size, true);
-        /* Some of its algorithms send several blocks as one datatype, which goes in fragments. */
-        check_carried(device_path, 2 * pairs * size - counter_total("host_staged_bytes"));
+        check_carried(device_path, pairs * size, 0);
+        for (int in_place = 0; in_place <= 1; in_place++) {
+            gather_to_all(size, in_place);
+            check_carried(device_path, (pairs - 2 * with_gaps) * size, with_gaps);
+        }
         all_to_all(size, false);
-        check_carried(device_path, pairs * size);
+        check_carried(device_path, pairs * size, 0);
 
         /* Open MPI passes these through host buffers of its own before any BTL sees them. */
         all_to_all(size, true);
-        check_carried(size == EAGER_SIZE ? "host_bytes" : "host_staged_bytes", size);
+        check_carried(size == EAGER_SIZE ? "host_bytes" : "host_staged_bytes", size, 0);
         /* Without coll/cuda it reduces device memory with the processor, which may fault. */
         for (int variant = 0; variant < 4 && open_mpi_has_cuda(); variant++) {
             reduce(size, variant & 1, variant & 2);
-            check_carried("host_bytes", (world_size - 1) * size);
+            check_carried("host_bytes", (world_size - 1) * size, 0);
         }
     }
     return test_finish();

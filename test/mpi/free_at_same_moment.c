@@ -23,6 +23,6 @@ int main(void)
     CHECK_PATHS(.direct = (uint64_t) TURNS * world_size);
     CHECK_FREES_SEEN((uint64_t) TURNS * world_size);
     CHECK_EQUAL(counter_read("free_timeouts"), 0);
-    CHECK_EQUAL(counter_read("cache_releases"), TURNS);
+    CHECK_EQUAL(counter_read("cache_releases") + counter_read("cache_early_closes"), TURNS);
     return test_finish();
 }

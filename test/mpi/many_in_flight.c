@@ -29,7 +29,7 @@ int main(void)
         counters_mark();
         for (int i = 0; i < MESSAGES; i++) {
             gpu_fill(out[i], seed_of(turn + i, world_rank));
-            expect_messages(&paths, world_size, GPU_DEVICE, GPU_DEVICE, size_of(i));
+            expect_overlapping(&paths, world_size, GPU_DEVICE, GPU_DEVICE, size_of(i));
         }
         for (int phase = 0; phase < 2; phase++) {
             for (int i = 0; i < MESSAGES; i++) {

@@ -83,8 +83,8 @@ static void take_step(player_t *player, int step)
             test_step("thread %d, step %d: %zu bytes, %s of rank %d to %s", player->number, step,
                       size, gpu_kind_name(source.kind), from, gpu_kind_name(destination.kind));
         }
-        (from == to ? expect_messages_to_self : expect_messages)(&player->paths, 1, source.kind,
-                                                                 destination.kind, size);
+        (from == to ? expect_messages_to_self : expect_overlapping)(&player->paths, 1, source.kind,
+                                                                    destination.kind, size);
     }
     swap_in_turn((uint64_t) step * THREADS + player->number, out,
                  (world_rank + distance) % world_size, in,

@@ -38,7 +38,7 @@ static void send_slices(gpu_buffer_t source, gpu_buffer_t destination, size_t de
         gpu_fill(out[i], seed_of(turn + i, world_rank));
         start_receive(in[i], previous_rank(), 0, &requests[2 * i]);
         start_send(out[i], next_rank(), 0, &requests[2 * i + 1]);
-        expect_messages(&paths, world_size, source.kind, destination.kind, sizes[i]);
+        expect_overlapping(&paths, world_size, source.kind, destination.kind, sizes[i]);
     }
     wait_all(COUNT_OF(requests), requests);
     for (size_t i = 0; i < SLICES; i++) {

@@ -48,8 +48,8 @@ int main(void)
         pthread_join(threads[t], NULL);
     }
     for (size_t i = 0; i < COUNT_OF(messages); i++) {
-        expect_messages(&paths, THREADS * ROUNDS * world_size, messages[i].source,
-                        messages[i].destination, messages[i].size);
+        expect_overlapping(&paths, THREADS * ROUNDS * world_size, messages[i].source,
+                           messages[i].destination, messages[i].size);
     }
     CHECK_EXPECTED(paths);
     return test_finish();

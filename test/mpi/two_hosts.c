@@ -76,7 +76,7 @@ static void all_in_one_wait(gpu_kind_t kind)
     MPI_Barrier(MPI_COMM_WORLD);
 
     for (size_t s = 0; s < COUNT_OF(sizes); s++) {
-        expect_messages(&paths, world_size * (neighbours - 1), kind, kind, sizes[s]);
+        expect_overlapping(&paths, world_size * (neighbours - 1), kind, kind, sizes[s]);
         remote += sizes[s] * (uint64_t) (neighbours * (world_size - neighbours));
     }
     wire = bytes_received("wire") - wire;

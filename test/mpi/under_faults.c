@@ -69,9 +69,12 @@ int main(int argc, char **argv)
     take_every_path();
     take_every_path();
     if (argc > 1 && strcmp(argv[1], "paths") == 0) {
-        CHECK_PATHS(.eager = 2 * (uint64_t) world_size, .direct = 10 * (uint64_t) world_size,
-                    .staged = 6 * (uint64_t) world_size, .host_staged = 4 * (uint64_t) world_size,
-                    .may_bounce = 2 * (uint64_t) world_size);
+        paths_t paths = {.eager = 2 * (uint64_t) world_size,
+                         .direct = 8 * (uint64_t) world_size,
+                         .staged = 6 * (uint64_t) world_size,
+                         .host_staged = 4 * (uint64_t) world_size};
+        expect_messages(&paths, 2 * world_size, GPU_DEVICE, GPU_DEVICE, BOUNCE_SIZE);
+        CHECK_EXPECTED(paths);
     }
     outside_open();
     send_burst();

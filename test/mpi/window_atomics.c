@@ -39,6 +39,12 @@ static void take_mutex_and_count(MPI_Win window)
     CHECK_EQUAL(holder, me);
 }
 
+/* Only the last rank's has the top bit set. */
+static uint64_t high_value_of(int rank)
+{
+    return (uint64_t) (rank == world_size - 1) << 63 | (uint64_t) rank << 56;
+}
+
 /* Returns the sum of the tickets that this rank drew. Operands and results are of `kind` too. */
 static int64_t update(MPI_Win window, gpu_kind_t kind)
 {
@@ -47,7 +53,7 @@ static int64_t update(MPI_Win window, gpu_kind_t kind)
     gpu_buffer_t results = gpu_alloc(kind, sizeof mine);
     int64_t drawn = 0;
     /* Tickets go in steps of 255, so that sums carry. The maximum is wrong if taken as signed. */
-    mine = (state_t){.tickets = 255, .highest = (uint64_t) world_rank << 62, .small = {1, 1}};
+    mine = (state_t){.tickets = 255, .highest = high_value_of(world_rank), .small = {1, 1}};
     for (int i = 0; i < DOUBLES; i++) {
         mine.sums[i] = i;
     }
@@ -82,7 +88,7 @@ static int64_t update(MPI_Win window, gpu_kind_t kind)
 }
 
 /* Rank 0 waits inside MPI, or if it `sleeps`, outside. */
-static void try_kinds(gpu_kind_t kind, gpu_kind_t origin, bool sleeps)
+static void try_kinds(gpu_kind_t kind, gpu_kind_t origin, const char *path, bool sleeps)
 {
     static state_t state;
     const uint64_t updates = (uint64_t) ROUNDS * (uint64_t) (world_size - 1);
@@ -98,14 +104,14 @@ static void try_kinds(gpu_kind_t kind, gpu_kind_t origin, bool sleeps)
         outside_barrier();
     }
     MPI_Allreduce(MPI_IN_PLACE, &drawn, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
-    CHECK_AT_LEAST(counter_total(window_path(exposed)), 8 * updates);
+    CHECK_AT_LEAST(counter_total(path), 8 * updates);
     MPI_Win_free(&window);
 
     CHECK_EQUAL(drawn, 255 * updates * (updates - 1) / 2);
     if (world_rank == 0) {
         gpu_read(&state, exposed);
         CHECK_EQUAL(state.tickets, 255 * updates);
-        CHECK_EQUAL(state.highest, (uint64_t) (world_size - 1) << 62);
+        CHECK_EQUAL(state.highest, high_value_of(world_size - 1));
         const uint32_t ranks = 0x01010101U * ((1U << world_size) - 2);
         CHECK_EQUAL(state.bits[0], 0x83838383 | ranks);
         CHECK_EQUAL(state.bits[1], 0x83838383 & ~ranks);
@@ -123,14 +129,16 @@ static void try_kinds(gpu_kind_t kind, gpu_kind_t origin, bool sleeps)
 int main(void)
 {
     test_start();
+    /* Each rank has a bit of every byte. */
+    CHECK_AT_MOST(world_size, 8);
     outside_open();
-    try_kinds(GPU_HOST, GPU_HOST, false);
-    try_kinds(GPU_HOST, GPU_HOST, true);
+    try_kinds(GPU_HOST, GPU_HOST, "window_host", false);
+    try_kinds(GPU_HOST, GPU_HOST, "window_host", true);
     if (HAS_DEVICE_WINDOWS) {
-        try_kinds(GPU_DEVICE, GPU_DEVICE, gpu_rocm_major() < 7);
-        try_kinds(GPU_DEVICE, GPU_HOST, false);
-        try_kinds(GPU_POOL, GPU_DEVICE, false);
-        try_kinds(GPU_HOST, GPU_DEVICE, false);
+        try_kinds(GPU_DEVICE, GPU_DEVICE, "window_direct", gpu_rocm_major() < 7);
+        try_kinds(GPU_DEVICE, GPU_HOST, "window_direct", false);
+        try_kinds(staged_kind(), GPU_DEVICE, "window_served", false);
+        try_kinds(GPU_HOST, GPU_DEVICE, "window_host", false);
     }
     return test_finish();
 }

@@ -43,12 +43,12 @@ static gpu_buffer_t attach(gpu_buffer_t buffer)
     return buffer;
 }
 
-static void use_alone(gpu_buffer_t buffer)
+static void use_alone(gpu_buffer_t buffer, const char *path)
 {
     test_step("%zu bytes of %s memory", buffer.size, gpu_kind_name(buffer.kind));
     counters_mark();
     put_and_get(attach(buffer));
-    check_window_path(window_path(buffer), 2);
+    check_window_path(path, 2);
     MPI_Win_detach(window, buffer.data);
 }
 
@@ -63,7 +63,7 @@ static void use_many(void)
         kept[i] = gpu_alloc(GPU_DEVICE, 2 * MIB);
     }
     for (int i = 0; i < KEPT; i++) {
-        use_alone(gpu_slice(kept[i], 0, 8));
+        use_alone(gpu_slice(kept[i], 0, 8), "window_direct");
     }
     for (int i = 0; i < KEPT; i++) {
         gpu_free(kept[i]);
@@ -72,15 +72,16 @@ static void use_many(void)
 
 int main(void)
 {
-    static const gpu_kind_t kinds[] = {GPU_DEVICE, GPU_HOST, GPU_POOL};
     gpu_buffer_t small[SMALL];
     test_start();
     SKIP_WITHOUT_DEVICE_WINDOWS();
     outside_open();
+    const window_kind_t kinds[] = {
+        {GPU_DEVICE, "window_direct"}, {GPU_HOST, "window_host"}, {staged_kind(), "window_served"}};
     MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        gpu_buffer_t large = gpu_alloc(kinds[i], 4 * MIB);
-        use_alone(gpu_slice(large, 4097, MIB));
+        gpu_buffer_t large = gpu_alloc(kinds[i].kind, 4 * MIB);
+        use_alone(gpu_slice(large, 4097, MIB), kinds[i].path);
         gpu_free(large);
     }
     use_many();
@@ -89,7 +90,7 @@ int main(void)
     }
     /* Its page starts in a gap, and has neighbours on both sides. */
     gpu_free(small[0]);
-    use_alone(small[2]);
+    use_alone(small[2], "window_direct");
 
     test_step("small allocations that are attached together");
     for (int i = 1; i < SMALL; i++) {

@@ -1,5 +1,5 @@
 /*
- * Rank 1 puts into and gets from a device window whose owner is outside MPI all the while, also
+ * A rank puts into and gets from a device window whose owner is outside MPI all the while, also
  * with a datatype of many blocks. Once the window and its memory are freed, nothing is mapped.
  */
 #include "support.h"
@@ -48,6 +48,8 @@ int main(void)
     test_start();
     SKIP_WITHOUT_DEVICE_WINDOWS();
     outside_open();
+    /* Among 8 or 9 ranks, creating a window does not introduce rank 3 to rank 0. */
+    int origin = world_size > 3 ? 3 : 1;
     for (int round = 0; round < 2; round++) {
         MPI_Win window = MPI_WIN_NULL;
         uint64_t turn = next_turns(3);
@@ -58,13 +60,13 @@ int main(void)
         /* On ROCm 7 an origin's first access needs the owner. */
         if (gpu_rocm_major() == 7) {
             MPI_Win_fence(0, window);
-            if (world_rank == 1) {
+            if (world_rank == origin) {
                 MPI_Get(exposed.data, 1, MPI_BYTE, 0, 0, 1, MPI_BYTE, window);
             }
             MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
         }
         counters_mark();
-        if (world_rank == 1) {
+        if (world_rank == origin) {
             use_window(window, turn);
         }
         outside_barrier();

@@ -137,7 +137,7 @@ static void follow_memsets(MPI_Win window, gpu_buffer_t exposed)
     gpu_free(local);
 }
 
-static void try_kind(gpu_kind_t kind)
+static void try_kind(gpu_kind_t kind, const char *path)
 {
     static const gpu_kind_t origins[] = {GPU_DEVICE, GPU_HOST, GPU_POOL, GPU_MANAGED};
     MPI_Win window = MPI_WIN_NULL;
@@ -147,9 +147,9 @@ static void try_kind(gpu_kind_t kind)
     for (size_t i = 0; i < COUNT_OF(origins); i++) {
         use_window(window, exposed, origins[i]);
     }
-    check_window_path(all_served ? "window_served" : window_path(exposed), 10 * COUNT_OF(origins));
+    check_window_path(all_served ? "window_served" : path, 10 * COUNT_OF(origins));
     /* HIP cannot make a memset synchronous, and the owner of a mapped window is not asked. */
-    if (!gpu_is_hip() || strcmp(window_path(exposed), "window_direct") != 0) {
+    if (!gpu_is_hip() || strcmp(path, "window_direct") != 0) {
         follow_memsets(window, exposed);
     }
     MPI_Win_free(&window);
@@ -158,12 +158,16 @@ static void try_kind(gpu_kind_t kind)
 
 int main(int argc, char **argv)
 {
-    static const gpu_kind_t kinds[] = {GPU_DEVICE, GPU_HOST, GPU_POOL, GPU_MANAGED, GPU_VMM};
     all_served = argc > 1 && strcmp(argv[1], "served") == 0;
     all_served ? test_start() : test_start_threaded();
+    const window_kind_t kinds[] = {{GPU_DEVICE, "window_direct"},
+                                   {GPU_HOST, "window_host"},
+                                   {staged_kind(), "window_served"},
+                                   {GPU_MANAGED, "window_served"},
+                                   {GPU_VMM, "window_served"}};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (kinds[i] == GPU_HOST || HAS_DEVICE_WINDOWS) {
-            try_kind(kinds[i]);
+        if (kinds[i].kind == GPU_HOST || HAS_DEVICE_WINDOWS) {
+            try_kind(kinds[i].kind, kinds[i].path);
         }
     }
 

@@ -46,6 +46,6 @@ void expect_between_cards(paths_t *paths, int from, gpu_kind_t source, int to, s
     } else if (!cards_have_peer_access(from, to)) {
         paths->host_staged++;
     } else {
-        *(gpu_can_map(source, size) ? &paths->direct : &paths->staged) += 1;
+        expect_messages_across(paths, 1, source, size);
     }
 }

@@ -6,6 +6,8 @@
 #include <stdatomic.h>
 
 #define DRIVER_NAME "libcuda.so.1"
+/* Older headers have no name for it. */
+#define ATTRIBUTE_MPS_ENABLED ((CUdevice_attribute) 133)
 
 /* The one form of this call that the drivers of CUDA 12 and 13 share; the headers of 13 omit it. */
 typedef CUresult (*context_create_t)(CUcontext *context, unsigned flags, CUdevice device);
@@ -71,6 +73,14 @@ int cuda_device_count(void)
 bool cuda_is_emulated(void)
 {
     return cuda_backend_loads() && dlsym(library, "gpuipc_emulator") != NULL;
+}
+
+bool cuda_takes_turns(void)
+{
+    int mps = 0;
+    /* A driver that is too old to tell is taken to have no MPS. */
+    CUDA_TRY(cuDeviceGetAttribute, &mps, ATTRIBUTE_MPS_ENABLED, device_at(0));
+    return mps == 0;
 }
 
 bool cuda_driver_started(void)

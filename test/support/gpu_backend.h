@@ -37,6 +37,7 @@ bool gpu_backend_is_periodic(gpu_buffer_t buffer, size_t period);
     VALUE(int, device_count, (void), ())                                                           \
     VALUE(int, rocm_major, (void), ())                                                             \
     VALUE(bool, is_emulated, (void), ())                                                           \
+    VALUE(bool, takes_turns, (void), ())                                                           \
     VALUE(bool, driver_started, (void), ())                                                        \
     ACTION(device_name, (int device, char *name, size_t size), (device, name, size))               \
     ACTION(choose, (int device), (device))                                                         \

@@ -71,6 +71,11 @@ bool hip_is_emulated(void)
     return hip_exports("gpuipc_emulator");
 }
 
+bool hip_takes_turns(void)
+{
+    return false;
+}
+
 bool hip_driver_started(void)
 {
     return hip_device_count() > 0;

@@ -11,40 +11,98 @@ bool open_mpi_has_cuda(void)
     return MPIX_CUDA_AWARE_SUPPORT;
 }
 
-static void expect(paths_t *paths, uint64_t count, gpu_kind_t source, gpu_kind_t destination,
-                   size_t size, bool to_self)
-{
-    bool from_host = gpu_kind_is_host(source);
-    bool to_host = gpu_kind_is_host(destination);
-    size_t eager_max = from_host || !open_mpi_has_cuda() ? HOST_EAGER_MAX : EAGER_MAX;
-    CHECK(size > 0 && (size <= eager_max || size > eager_max + HEADER_MAX));
+typedef enum {
+    HOST,
+    EAGER,
+    DIRECT,
+    STAGED,
+    VIA_HOST
+} path_t;
 
-    if (size <= eager_max) {
-        *(from_host ? &paths->host : &paths->eager) += count;
-    } else if (from_host && to_host) {
-        paths->host += count;
-    } else if (to_self) {
-        paths->direct += count;
-    } else if (from_host || to_host) {
-        paths->host_staged += count;
-    } else {
-        *(gpu_can_map(source, size) ? &paths->direct : &paths->staged) += count;
-        if (size <= test_parameter("bounce_limit", MIB)) {
-            paths->may_bounce += count;
-        }
+typedef enum {
+    SMALL,
+    TO_HOST,
+    TO_DEVICE,
+    /* Alone, of up to bounce_limit bytes, and between ranks that take turns on one card. */
+    LONE_TO_DEVICE,
+    TO_OWN_HOST,
+    TO_OWN_DEVICE,
+    ROUTES
+} route_t;
+
+/* What docs/memory.md promises. A row is the source's kind, and a column is a route. */
+/* clang-format off */
+static const path_t promised[GPU_KIND_COUNT][ROUTES] = {
+    /*                     small  to host   to device lone      own host own device */
+    [GPU_HOST]          = {HOST,  HOST,     VIA_HOST, VIA_HOST, HOST,    DIRECT},
+    [GPU_PINNED]        = {HOST,  HOST,     VIA_HOST, VIA_HOST, HOST,    DIRECT},
+    [GPU_DEVICE]        = {EAGER, VIA_HOST, DIRECT,   VIA_HOST, DIRECT,  DIRECT},
+    [GPU_POOL]          = {EAGER, VIA_HOST, STAGED,   VIA_HOST, DIRECT,  DIRECT},
+    [GPU_MANAGED]       = {EAGER, VIA_HOST, STAGED,   VIA_HOST, DIRECT,  DIRECT},
+    [GPU_VMM]           = {EAGER, VIA_HOST, STAGED,   VIA_HOST, DIRECT,  DIRECT},
+    [GPU_VMM_SHAREABLE] = {EAGER, VIA_HOST, STAGED,   VIA_HOST, DIRECT,  DIRECT},
+};
+/* clang-format on */
+
+static path_t look_up(gpu_kind_t source, route_t route, size_t size)
+{
+    size_t eager_max =
+        gpu_kind_is_host(source) || !open_mpi_has_cuda() ? HOST_EAGER_MAX : EAGER_MAX;
+    CHECK(size > 0 && (size <= eager_max || size > eager_max + HEADER_MAX));
+    /* Older releases of ROCm have pools of ordinary allocations, and cannot map huge ones. */
+    if (gpu_is_hip() && (source == GPU_DEVICE || source == GPU_POOL)) {
+        source = gpu_can_map(source, size) ? GPU_DEVICE : GPU_POOL;
     }
+    return promised[source][size <= eager_max ? SMALL : route];
+}
+
+static void add(paths_t *paths, int count, path_t path)
+{
+    uint64_t *const totals[] = {[HOST] = &paths->host,
+                                [EAGER] = &paths->eager,
+                                [DIRECT] = &paths->direct,
+                                [STAGED] = &paths->staged,
+                                [VIA_HOST] = &paths->host_staged};
+    *totals[path] += (uint64_t) count;
+}
+
+static route_t route_alone(gpu_kind_t source, gpu_kind_t destination, size_t size)
+{
+    if (gpu_kind_is_host(destination)) {
+        return TO_HOST;
+    }
+    /* A rank that names no device buffer as a source may have no driver to ask. */
+    bool lone = !gpu_kind_is_host(source) && size <= test_parameter("bounce_limit", MIB) &&
+                gpu_takes_turns();
+    return lone ? LONE_TO_DEVICE : TO_DEVICE;
 }
 
 void expect_messages(paths_t *paths, int count, gpu_kind_t source, gpu_kind_t destination,
                      size_t size)
 {
-    expect(paths, (uint64_t) count, source, destination, size, false);
+    add(paths, count, look_up(source, route_alone(source, destination, size), size));
+}
+
+void expect_overlapping(paths_t *paths, int count, gpu_kind_t source, gpu_kind_t destination,
+                        size_t size)
+{
+    path_t path = look_up(source, gpu_kind_is_host(destination) ? TO_HOST : TO_DEVICE, size);
+    add(paths, count, path);
+    if (look_up(source, route_alone(source, destination, size), size) != path) {
+        paths->may_bounce += (uint64_t) count;
+    }
 }
 
 void expect_messages_to_self(paths_t *paths, int count, gpu_kind_t source, gpu_kind_t destination,
                              size_t size)
 {
-    expect(paths, (uint64_t) count, source, destination, size, true);
+    add(paths, count,
+        look_up(source, gpu_kind_is_host(destination) ? TO_OWN_HOST : TO_OWN_DEVICE, size));
+}
+
+void expect_messages_across(paths_t *paths, int count, gpu_kind_t source, size_t size)
+{
+    add(paths, count, look_up(source, TO_DEVICE, size));
 }
 
 gpu_kind_t staged_kind(void)
@@ -104,13 +162,6 @@ void use_every_path(void)
     take_path(GPU_DEVICE, GPU_HOST, LARGE_SIZE, "host_staged_bytes");
     take_path(GPU_HOST, GPU_DEVICE, LARGE_SIZE, "host_staged_bytes");
     CHECK(gpu_context_current() == context);
-}
-
-const char *window_path(gpu_buffer_t exposed)
-{
-    return gpu_kind_is_host(exposed.kind)            ? "window_host"
-           : gpu_can_map(exposed.kind, exposed.size) ? "window_direct"
-                                                     : "window_served";
 }
 
 void check_window_path(const char *counter, uint64_t count)

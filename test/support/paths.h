@@ -16,7 +16,7 @@ typedef struct {
     uint64_t direct;
     uint64_t staged;
     uint64_t host_staged;
-    /* How many of the direct and staged ones are small enough to be host-staged for speed. */
+    /* How many of the direct and staged ones may be host-staged; see expect_overlapping. */
     uint64_t may_bounce;
 } paths_t;
 
@@ -32,13 +32,23 @@ bool open_mpi_has_cuda(void);
 gpu_kind_t staged_kind(void);
 
 /*
- * Add `count` contiguous messages on the path that the documented table of kinds of memory gives
- * them. Sizes just below an eager limit, whose path depends on ob1's header, are refused.
+ * Each adds `count` contiguous messages on the path that the table in paths.c gives them. Sizes
+ * just below an eager limit, whose path depends on ob1's header, are refused.
+ *
+ * These are between ranks on one card, and each has arrived before the next of its pair starts.
  */
 void expect_messages(paths_t *paths, int count, gpu_kind_t source, gpu_kind_t destination,
                      size_t size);
+/*
+ * These are under way together, so timing decides which of them is alone. Only those that would be
+ * host-staged if they were alone have two right paths.
+ */
+void expect_overlapping(paths_t *paths, int count, gpu_kind_t source, gpu_kind_t destination,
+                        size_t size);
 void expect_messages_to_self(paths_t *paths, int count, gpu_kind_t source, gpu_kind_t destination,
                              size_t size);
+/* These go to device memory on another card, which has peer access. */
+void expect_messages_across(paths_t *paths, int count, gpu_kind_t source, size_t size);
 
 /* Collective. */
 void check_paths(const char *file, int line, paths_t wanted);
@@ -50,8 +60,12 @@ void check_paths(const char *file, int line, paths_t wanted);
 #define HAS_DEVICE_WINDOWS (OMPI_MAJOR_VERSION >= 5)
 #define SKIP_WITHOUT_DEVICE_WINDOWS() test_skip_if(!HAS_DEVICE_WINDOWS, "4.1 has no device windows")
 
-/* The counter of puts and gets in a window of that memory, on this driver. */
-const char *window_path(gpu_buffer_t exposed);
+/* A kind of memory, and the counter that a case expects for puts and gets in a window of it. */
+typedef struct {
+    gpu_kind_t kind;
+    const char *path;
+} window_kind_t;
+
 /* That many puts and gets of this rank since the mark, all on the one path. */
 void check_window_path(const char *counter, uint64_t count);
 
