@@ -12,7 +12,7 @@ noinst_LIBRARIES = libbench.a
 libbench_a_SOURCES = \
 	bench.h crowd.c exchange.c exchange.h face.c frees.c groups.c ipc_count.c ipc_count.h \
 	one_sided.c options.c options.h \
-	pairs.c peer_buffer.c peer_buffer.h raw.c report.c report.h timing.c timing.h \
+	pairs.c peer_buffer.c peer_buffer.h progress.c raw.c report.c report.h timing.c timing.h \
 	../../common/cache/hook.c ../../common/cache/hook_aarch64.c ../../common/cache/hook_x86_64.c
 # Flags of its own give the hook's objects other names than those of common/.
 libbench_a_CFLAGS = $(AM_CFLAGS)

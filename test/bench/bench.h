@@ -30,6 +30,9 @@ struct benchmark {
     size_t size_unit;
     bool needs_gpu_memory;
     bool needs_gpu;
+    /* Where it is not "device". */
+    const char *default_memory;
+    double default_kernel_us;
 };
 
 void bench_pingpong(job_t *job, const run_t *run, gpu_kind_t kind);
@@ -42,6 +45,7 @@ void bench_self(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_alltoall(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_allreduce(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_halo(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_progress(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_face(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_put(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_get(job_t *job, const run_t *run, gpu_kind_t kind);

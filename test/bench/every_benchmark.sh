@@ -34,6 +34,13 @@ printed '^halo +device +8 B +[0-9]{6}\.'
 printed '^halo-kernel +device +0 B +[0-9]{6}\.'
 printed '^halo-exchange +device +8 B +[0-9]{1,5}\.'
 
+# Each step of 64 messages takes at least one call for each, and the messages are staged.
+expect 0 on_ranks 3 --mca btl_gpuipc_summary 1 "$bench" --seconds 0 progress::64K
+for name in send recv d2h-send d2h-recv; do
+    printed "^progress-$name +pool +64 KiB +[0-9.]+ +- +[0-9]{3,} +longest [0-9]+ us, [0-9]+ over"
+done
+printed 'messages: .* staged [0-9]{3,} .* host_staged [0-9]{3,} '
+
 expect 0 on_ranks 3 "$bench" --seconds 0 --raw --count-ipc pingpong::8,1M
 printed "^pingpong +device +8 B +$timed +\(2 IPC opens\)"
 printed "^pingpong +device +1 MiB +$timed +\(0 IPC opens\)"

@@ -159,7 +159,7 @@ void bench_halo(job_t *job, const run_t *run, gpu_kind_t kind)
 {
     const int periodic[DIMENSIONS] = {1, 1, 1};
     int extents[DIMENSIONS] = {0};
-    halo_t halo = {.kernel = gpu_spin_create(), .kernel_seconds = job->options->kernel_seconds};
+    halo_t halo = {.kernel = gpu_spin_create(), .kernel_seconds = run->kernel_seconds};
     const scheme_t scheme = {.name = "halo",
                              .ranks = job->ranks,
                              .parts = FACES,

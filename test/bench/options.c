@@ -9,7 +9,8 @@
 #include <string.h>
 
 #define DEFAULT_SECONDS 0.1
-#define DEFAULT_KERNEL_US 200.0
+#define HALO_KERNEL_US 200.0
+#define PROGRESS_KERNEL_US 20000.0
 #define MAX_SECONDS 3600.0
 
 static const benchmark_t benchmarks[] = {
@@ -26,7 +27,10 @@ static const benchmark_t benchmarks[] = {
     {"allreduce", "MPI_Allreduce, a sum of doubles", "8,64M", bench_allreduce,
      .size_unit = sizeof(double)},
     {"halo", "six packed faces of a 3-D grid while a kernel runs, then each alone; for 4 ranks",
-     "512K", bench_halo, .needs_gpu = true},
+     "512K", bench_halo, .needs_gpu = true, .default_kernel_us = HALO_KERNEL_US},
+    {"progress", "each MPI_Test of a sender and a receiver, while kernels fill the card",
+     "8K,1M,128M", bench_progress, .min_ranks = 2, .needs_gpu_memory = true,
+     .default_memory = "pool", .default_kernel_us = PROGRESS_KERNEL_US},
     {"face", "pingpong of doubles that lie 1 KiB apart, as a vector type", "128K", bench_face,
      .min_ranks = 2, .size_unit = sizeof(double)},
     {"put", "MPI_Put from rank 0 to rank 1, and a fence", "8,64K,16M", bench_put, .min_ranks = 2},
@@ -56,12 +60,12 @@ static void print_help(void)
         }
     }
     printf("\nOptions:\n"
-           "  --memory KINDS  any of device (the default), pool, managed (resident on the\n"
-           "                  device), vmm and vmm-shareable (in 20 MiB pieces), host and\n"
-           "                  pinned, with commas between\n"
+           "  --memory KINDS  any of device (the default), pool (that of progress), managed\n"
+           "                  (resident on the device), vmm and vmm-shareable (in 20 MiB\n"
+           "                  pieces), host and pinned, with commas between\n"
            "  --sizes SIZES   bytes, with K, M or G for powers of 1024, with commas between\n"
            "  --seconds S     how long to measure each result (default %g)\n"
-           "  --kernel-us N   how long halo's kernel runs (default %g)\n"
+           "  --kernel-us N   how long the kernel runs (default %g in halo, %g in progress)\n"
            "  --gpu-first     start CUDA before MPI_Init, not after\n"
            "  --raw           pingpong on device memory with the driver's copies, not MPI's\n"
            "  --count-ipc     show how many IPC handles the transport opens; this patches the\n"
@@ -71,7 +75,7 @@ static void print_help(void)
            "  --help\n\n"
            "Example: mpirun -n 2 gpuipc-bench window pingpong:pool,vmm:128M\n"
            "Exit status: 0; 1 after wrong data or a failure; 2 after a bad argument.\n",
-           DEFAULT_SECONDS, DEFAULT_KERNEL_US);
+           DEFAULT_SECONDS, HALO_KERNEL_US, PROGRESS_KERNEL_US);
 }
 
 __attribute__((noreturn, format(printf, 1, 2))) static void reject(const char *format, ...)
@@ -166,7 +170,19 @@ static void parse_kinds(const char *list, run_t *run)
     free(copy);
 }
 
-static void add_run(options_t *options, const char *text, const char *memory, const char *sizes)
+/* What the options say for every benchmark: NULL or a negative number where they say nothing. */
+typedef struct {
+    const char *memory;
+    const char *sizes;
+    double kernel_us;
+} given_t;
+
+static const char *first_of(const char *preferred, const char *otherwise)
+{
+    return preferred != NULL ? preferred : otherwise;
+}
+
+static void add_run(options_t *options, const char *text, const given_t *given)
 {
     if (options->run_count == MAX_RUNS) {
         reject("there are more than %d benchmarks", MAX_RUNS);
@@ -187,9 +203,13 @@ static void add_run(options_t *options, const char *text, const char *memory, co
         reject("'%s' is not a benchmark", name);
     }
     if (run->benchmark->run != NULL) {
+        const benchmark_t *benchmark = run->benchmark;
+        const char *memory = first_of(given->memory, first_of(benchmark->default_memory, "device"));
+
         parse_kinds(own_memory != NULL && *own_memory != '\0' ? own_memory : memory, run);
-        sizes = rest != NULL ? rest : sizes;
-        parse_sizes(sizes != NULL ? sizes : run->benchmark->default_sizes, run);
+        parse_sizes(first_of(rest, first_of(given->sizes, benchmark->default_sizes)), run);
+        run->kernel_seconds =
+            (given->kernel_us >= 0 ? given->kernel_us : benchmark->default_kernel_us) / 1e6;
     } else if (own_memory != NULL) {
         reject("%s takes no memory or sizes", name);
     }
@@ -224,24 +244,23 @@ void options_parse(int argc, char **argv, options_t *options)
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    const char *memory = "device";
-    const char *sizes = NULL;
+    given_t given = {.kernel_us = -1};
     bool dry_run = false;
 
-    *options = (options_t){.seconds = DEFAULT_SECONDS, .kernel_seconds = DEFAULT_KERNEL_US / 1e6};
+    *options = (options_t){.seconds = DEFAULT_SECONDS};
     for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
         switch (option) {
         case 'm':
-            memory = optarg;
+            given.memory = optarg;
             break;
         case 's':
-            sizes = optarg;
+            given.sizes = optarg;
             break;
         case 't':
             options->seconds = parse_number("--seconds", optarg, MAX_SECONDS);
             break;
         case 'k':
-            options->kernel_seconds = parse_number("--kernel-us", optarg, 1e6) / 1e6;
+            given.kernel_us = parse_number("--kernel-us", optarg, 1e6);
             break;
         case 'g':
             options->gpu_first = true;
@@ -272,10 +291,10 @@ void options_parse(int argc, char **argv, options_t *options)
         }
     }
     for (int i = optind; i < argc; i++) {
-        add_run(options, argv[i], memory, sizes);
+        add_run(options, argv[i], &given);
     }
     if (options->run_count == 0) {
-        add_run(options, "pingpong", memory, sizes);
+        add_run(options, "pingpong", &given);
     }
     check_combination(options);
     if (dry_run) {

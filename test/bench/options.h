@@ -19,13 +19,13 @@ typedef struct {
     int kind_count;
     size_t sizes[MAX_SIZES];
     int size_count;
+    double kernel_seconds;
 } run_t;
 
 typedef struct {
     run_t runs[MAX_RUNS];
     int run_count;
     double seconds;
-    double kernel_seconds;
     bool gpu_first;
     bool raw;
     bool count_ipc;

@@ -75,7 +75,7 @@ static void print_json(const result_t *result)
     printf(RECORD "\"result\", \"benchmark\": \"%s\", \"memory\": \"%s\", \"bytes\": %zu",
            result->name, gpu_kind_name(result->kind), result->size);
     if (timing->samples > 0) {
-        printf(", \"time_us\": %.6g, \"fastest_us\": %.6g, \"slowest_us\": %.6g, \"samples\": %d",
+        printf(", \"time_us\": %.6g, \"fastest_us\": %.6g, \"slowest_us\": %.6g, \"samples\": %lld",
                microseconds(result, timing->median), microseconds(result, timing->fastest),
                microseconds(result, timing->slowest), timing->samples);
     }
@@ -88,6 +88,10 @@ static void print_json(const result_t *result)
     }
     if (result->has_reusable) {
         printf(", \"reusable\": %s", truth(result->reusable));
+    }
+    if (result->has_target) {
+        printf(", \"target_us\": %g, \"over_target\": %d", CALL_TARGET_SECONDS * 1e6,
+               result->over_target);
     }
 }
 
@@ -109,7 +113,7 @@ static void print_row(const result_t *result)
         } else {
             printf(" %10s", "-");
         }
-        printf(" %8d", result->timing.samples);
+        printf(" %8lld", result->timing.samples);
     }
     if (result->has_held) {
         printf("  holds %.0f MiB more than after warm-up, %.0f MiB in all", result->held_mib,
@@ -117,6 +121,11 @@ static void print_row(const result_t *result)
     }
     if (result->has_reusable) {
         printf("  %s be allocated again", result->reusable ? "can" : "CANNOT");
+    }
+    if (result->has_target) {
+        printf("  longest %.0f us, %d over the target of %g us",
+               microseconds(result, result->timing.slowest), result->over_target,
+               CALL_TARGET_SECONDS * 1e6);
     }
 }
 

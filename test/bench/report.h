@@ -5,7 +5,8 @@
  * Each object has "version" and "type":
  *   start   mpi, ranks, device (null without a GPU), emulated, gpu_first
  *   result  benchmark, memory, bytes (0 where no data moves); and those that apply of time_us (the
- * median), fastest_us, slowest_us, samples, gb_per_s, held_mib, held_total_mib, reusable, ipc_opens
+ *           median), fastest_us, slowest_us, samples, gb_per_s, held_mib, held_total_mib, reusable,
+ *           target_us with over_target (how many samples took longer), ipc_opens
  *   done    run: the argument whose results are now complete
  */
 #ifndef GPUIPC_BENCH_REPORT_H
@@ -13,6 +14,9 @@
 
 #include "bench.h"
 #include "timing.h"
+
+/* The longest that a call which only polls should take. */
+#define CALL_TARGET_SECONDS 1e-3
 
 typedef struct {
     const char *name;
@@ -29,6 +33,9 @@ typedef struct {
     double held_total_mib;
     bool has_reusable;
     bool reusable;
+    /* The samples are such calls. */
+    bool has_target;
+    int over_target;
 } result_t;
 
 /* `device` is negative when the job uses no GPU. */

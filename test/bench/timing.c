@@ -20,6 +20,15 @@ static int by_value(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+timing_t timing_of(double *times, int count)
+{
+    qsort(times, (size_t) count, sizeof *times, by_value);
+    return (timing_t){.median = (times[(count - 1) / 2] + times[count / 2]) / 2,
+                      .fastest = times[0],
+                      .slowest = times[count - 1],
+                      .samples = count};
+}
+
 static double least(double a, double b)
 {
     return a < b ? a : b;
@@ -58,11 +67,7 @@ timing_t timing_repeat(MPI_Comm comm, step_t step, void *argument, budget_t budg
         batch = next_batch(done, before - start, budget);
         MPI_Bcast(&batch, 1, MPI_INT, 0, comm);
     }
-    qsort(times, (size_t) done, sizeof *times, by_value);
-    return (timing_t){.median = (times[(done - 1) / 2] + times[done / 2]) / 2,
-                      .fastest = times[0],
-                      .slowest = times[done - 1],
-                      .samples = done};
+    return timing_of(times, done);
 }
 
 timing_t timing_warm_up(MPI_Comm comm, step_t step, void *argument, double seconds)

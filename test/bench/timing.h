@@ -10,7 +10,7 @@ typedef struct {
     double median;
     double fastest;
     double slowest;
-    int samples;
+    long long samples;
 } timing_t;
 
 /* Steps go on for `seconds`, and then up to `min_steps` for `patience` more. There is always one.
@@ -20,6 +20,9 @@ typedef struct {
     int min_steps;
     double patience;
 } budget_t;
+
+/* Sorts the times, of which there is at least one. */
+timing_t timing_of(double *times, int count);
 
 timing_t timing_repeat(MPI_Comm comm, step_t step, void *argument, budget_t budget);
 timing_t timing_warm_up(MPI_Comm comm, step_t step, void *argument, double seconds);

@@ -4,10 +4,10 @@
 source "$(dirname "$0")/helpers.sh"
 skip_when_quick
 
-for name in pingpong window flood self alltoall allreduce halo free-loop free-reuse; do
+for name in pingpong window flood self alltoall allreduce halo progress free-loop free-reuse; do
     expect 1 on_ranks 2 "$top_builddir/test/bench/lossy-bench" --seconds 0 --sizes 64 "$name"
     printed "got wrong data in $name"
-    not_printed "^$name "
+    not_printed "^${name}[ -]"
 done
 
 # The sleeping rank does not keep the job from ending.

@@ -127,6 +127,25 @@ void cuda_spin_start(gpu_spin_t *spin, double max_seconds)
     CUDA_DO(cuLaunchKernel, spin->kernel, 1, 1, 1, 1, 1, 1, 0, spin->stream, arguments, NULL);
 }
 
+static unsigned attribute(CUdevice_attribute which)
+{
+    int value = 0;
+    CUDA_DO(cuDeviceGetAttribute, &value, which, cuda_current_device());
+    return (unsigned) value;
+}
+
+/* Without the flag, since so many readers would crowd the link to the host. */
+void cuda_spin_fill_card(gpu_spin_t *spin, double seconds)
+{
+    CUdeviceptr no_flag = 0;
+    uint64_t max_ns = (uint64_t) (seconds * 1e9);
+    void *arguments[] = {&no_flag, &max_ns};
+    unsigned threads = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+                       attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+    CUDA_DO(cuLaunchKernel, spin->kernel, threads / GPU_FILLING_BLOCK, 1, 1, GPU_FILLING_BLOCK, 1,
+            1, 0, spin->stream, arguments, NULL);
+}
+
 bool cuda_spin_running(gpu_spin_t *spin)
 {
     CUresult result = CUDA_TRY(cuStreamQuery, spin->stream);

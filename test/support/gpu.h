@@ -127,6 +127,8 @@ gpu_spin_t *gpu_spin_create(void);
 void gpu_spin_make_blocking(gpu_spin_t *spin);
 /* Launches a kernel that runs until gpu_spin_stop, or for max_seconds. */
 void gpu_spin_start(gpu_spin_t *spin, double max_seconds);
+/* Launches as many threads as the card holds at once. Only their own clock ends them. */
+void gpu_spin_fill_card(gpu_spin_t *spin, double seconds);
 bool gpu_spin_running(gpu_spin_t *spin);
 /* Tells the kernel to end, and waits until it has. */
 void gpu_spin_stop(gpu_spin_t *spin);

@@ -31,6 +31,9 @@ void gpu_backend_wait_default_stream(void);
  */
 bool gpu_backend_is_periodic(gpu_buffer_t buffer, size_t period);
 
+/* A block of this many threads divides what a multiprocessor holds, on every card. */
+#define GPU_FILLING_BLOCK 256
+
 /* VALUE(type, name, parameters, arguments) and ACTION(name, parameters, arguments) */
 /* clang-format off */
 #define GPU_BACKEND(VALUE, ACTION)                                                                 \
@@ -58,6 +61,7 @@ bool gpu_backend_is_periodic(gpu_buffer_t buffer, size_t period);
     VALUE(gpu_spin_t *, spin_create, (void), ())                                                   \
     ACTION(spin_make_blocking, (gpu_spin_t *spin), (spin)) \
     ACTION(spin_start, (gpu_spin_t *spin, double max_seconds), (spin, max_seconds))                \
+    ACTION(spin_fill_card, (gpu_spin_t *spin, double seconds), (spin, seconds))                    \
     VALUE(bool, spin_running, (gpu_spin_t *spin), (spin))                                          \
     ACTION(spin_stop, (gpu_spin_t *spin), (spin))                                                  \
     ACTION(spin_destroy, (gpu_spin_t *spin), (spin))                                               \

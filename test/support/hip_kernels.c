@@ -103,6 +103,24 @@ void hip_spin_start(gpu_spin_t *spin, double max_seconds)
     HIP_DO(hipModuleLaunchKernel, spin->kernel, 1, 1, 1, 1, 1, 1, 0, spin->stream, arguments, NULL);
 }
 
+static unsigned attribute(hipDeviceAttribute_t which)
+{
+    int value = 0;
+    HIP_DO(hipDeviceGetAttribute, &value, which, hip_current_device());
+    return (unsigned) value;
+}
+
+void hip_spin_fill_card(gpu_spin_t *spin, double seconds)
+{
+    void *no_flag = NULL;
+    int64_t max_ns = (int64_t) (seconds * 1e9);
+    void *arguments[] = {&no_flag, &max_ns};
+    unsigned threads = attribute(hipDeviceAttributeMultiprocessorCount) *
+                       attribute(hipDeviceAttributeMaxThreadsPerMultiProcessor);
+    HIP_DO(hipModuleLaunchKernel, spin->kernel, threads / GPU_FILLING_BLOCK, 1, 1,
+           GPU_FILLING_BLOCK, 1, 1, 0, spin->stream, arguments, NULL);
+}
+
 bool hip_spin_running(gpu_spin_t *spin)
 {
     hipError_t result = HIP_TRY(hipStreamQuery, spin->stream);

@@ -84,6 +84,23 @@ hipError_t hipSetDevice(int deviceId)
     return hipSuccess;
 }
 
+hipError_t hipDeviceGetAttribute(int *pi, hipDeviceAttribute_t attr, int deviceId)
+{
+    ENTER(NEEDS_RUNTIME);
+    REQUIRE_VALID(pi);
+    REQUIRE_DEVICE(deviceId);
+    switch (attr) {
+    case hipDeviceAttributeMultiprocessorCount:
+        *pi = 104;
+        return hipSuccess;
+    case hipDeviceAttributeMaxThreadsPerMultiProcessor:
+        *pi = 2048;
+        return hipSuccess;
+    default:
+        return hipErrorNotSupported;
+    }
+}
+
 hipError_t hipDevicePrimaryCtxGetState(hipDevice_t dev, unsigned int *flags, int *active)
 {
     ENTER(NEEDS_RUNTIME);
