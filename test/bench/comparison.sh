@@ -83,4 +83,5 @@ ran 5 gpuipc startup
 expect 0 "$(dirname "$0")/compare" --from "$scratch/results.json" \
     --markdown "$scratch/saved.md" --plot "$scratch/saved.svg"
 cmp "$scratch"/{live,saved}.md
+! grep -E 'in its end|4242' "$scratch/live.md" || fail "the page holds what only a log needs"
 cmp "$scratch"/{live,saved}.svg

@@ -69,7 +69,7 @@ class Mode:
             return ""
         answered, servers = self.control(command="get_server_list\n")
         if answered and servers:
-            return f"An MPS server ran the jobs (process {servers})."
+            return "An MPS server ran the jobs."
         return f"WARNING: no MPS server is running, so the jobs may not have used one. {servers}"
 
 

@@ -100,7 +100,7 @@ def _ipc_evidence(results: Results, mode: str) -> list[str]:
     return [f"IPC handles opened for device memory: {', '.join(words)}", *warnings] if words else []
 
 
-def _remarks(results: Results, mode: str) -> list[str]:
+def _remarks(results: Results, mode: str, failures: list[Row]) -> list[str]:
     counts = Counter(verdict.outcome for verdict in verdicts(results, mode))
     lines = [f"Targets: {counts[MET]} met, {counts[MISSED]} missed, {counts[NO_RIVAL]} with"
              f" {NO_RIVAL}, {counts[NOT_MEASURED]} {NOT_MEASURED}."]
@@ -109,7 +109,7 @@ def _remarks(results: Results, mode: str) -> list[str]:
     return lines + [
         f"FAILED: {failure['contender']} in {' '.join(failure['runs']) or 'its end'} on"
         f" {failure['ranks']} ranks: {failure['reason']}"
-        for failure in results.failures if failure["mode"] == mode]
+        for failure in failures if failure["mode"] == mode]
 
 
 def _aligned(table: Table) -> list[str]:
@@ -128,7 +128,7 @@ def summary(results: Results) -> str:
             lines.append(EMULATED)
         for table in _figure_tables(results, mode) + _target_tables(results, mode):
             lines += [*_aligned(table), ""]
-        lines += _remarks(results, mode)
+        lines += _remarks(results, mode, results.failures)
     return "\n".join(lines)
 
 
@@ -149,11 +149,14 @@ def markdown(results: Results) -> str:
              " and `startup` is `MPI_Init` plus `MPI_Finalize`.", ""]
     if results.reported("emulated"):
         lines += [f"**{EMULATED}**", ""]
+    # That a peer failed to end, after all its results, has no bearing on any figure.
+    failures = [failure for failure in results.failures
+                if failure["runs"] or results.roles[failure["contender"]] == OURS]
     for mode in results.modes():
         lines += [f"## {MODE_TITLES[mode]}", ""]
         for table in _figure_tables(results, mode):
             lines += _piped(table)
         for table in _target_tables(results, mode):
             lines += ["### Targets", "", *_piped(table)]
-        lines += [*(f"- {remark}" for remark in _remarks(results, mode)), ""]
+        lines += [*(f"- {remark}" for remark in _remarks(results, mode, failures)), ""]
     return "\n".join(lines)
