@@ -14,7 +14,7 @@ unit_tests = \
 
 unit_tests += import_namesakes import_waits export_sweeps watcher_beside_hooks early_close
 
-unit_tests += place numa
+unit_tests += lock_order place numa
 if HAVE_HWLOC
 unit_tests += links links_real
 endif
