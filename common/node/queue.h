@@ -16,6 +16,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/*
+ * A peer's answer comes after the record that it answers, but ThreadSanitizer cannot see an order
+ * that another process makes. So it is told that a record is read after every earlier reservation.
+ */
+#ifdef __SANITIZE_THREAD__
+#    include <sanitizer/tsan_interface.h>
+#    define GPUIPC_QUEUE_ORDER(side) __tsan_##side((void *) gpuipc_queue_reserve)
+#else
+#    define GPUIPC_QUEUE_ORDER(side) ((void) 0)
+#endif
+
 /* Covers the 128-byte lines of some Arm processors, and the paired prefetch of x86-64. */
 #define GPUIPC_CACHE_LINE 128
 
@@ -71,7 +82,11 @@ static inline gpuipc_record_t *gpuipc_queue_peek(gpuipc_queue_t *queue)
 {
     uint32_t number = (uint32_t) (atomic_load_explicit(&queue->head, memory_order_relaxed) >> 32);
     gpuipc_record_t *record = &queue->cells[number & (queue->cell_count - 1)];
-    return atomic_load_explicit(&record->stamp, memory_order_acquire) == number + 1 ? record : NULL;
+    if (atomic_load_explicit(&record->stamp, memory_order_acquire) != number + 1) {
+        return NULL;
+    }
+    GPUIPC_QUEUE_ORDER(acquire);
+    return record;
 }
 
 void *gpuipc_queue_body(gpuipc_queue_t *queue, gpuipc_record_t *record);

@@ -91,8 +91,19 @@ static struct piece translate(uintptr_t address, size_t size, enum place place)
                           buffer->block};
 }
 
+/* ThreadSanitizer sees no copy of a real GPU, and a program may watch such a copy's bytes arrive.
+ */
+#ifdef __SANITIZE_THREAD__
+void AnnotateIgnoreWritesBegin(const char *file, int line);
+void AnnotateIgnoreWritesEnd(const char *file, int line);
+#    define UNWATCHED(edge) AnnotateIgnoreWrites##edge(__FILE__, __LINE__)
+#else
+#    define UNWATCHED(edge) ((void) 0)
+#endif
+
 static void move(const struct emu_transfer *transfer, char *to, const char *from, size_t size)
 {
+    UNWATCHED(Begin);
     if (!transfer->pattern_size) {
         memmove(to, from, size);
     } else if (transfer->pattern_size == 1) {
@@ -103,6 +114,7 @@ static void move(const struct emu_transfer *transfer, char *to, const char *from
             memcpy(to + done, to, emu_min(done, size - done));
         }
     }
+    UNWATCHED(End);
 }
 
 /* Returns how many bytes moved: 0 if the memory is gone. */
