@@ -1,11 +1,12 @@
-dnl Warnings and sanitizers. Substitutes WARN_CFLAGS (the product) and TEST_CFLAGS (test/).
+dnl Warnings and sanitizers. Substitutes WARN_CFLAGS (the product), TEST_CFLAGS (test/) and
+dnl SANITIZER, which is empty without one.
 
 AC_DEFUN([GPUIPC_COMPILER], [
     AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror],
-        [make warnings in common/ and btl_gpuipc/ errors])], [], [enable_werror=no])
+        [make warnings in the plugin and in gpuipc-info errors])], [], [enable_werror=no])
     AC_ARG_ENABLE([sanitizer], [AS_HELP_STRING([--enable-sanitizer=LIST],
-        [build common/, the emulator and the unit tests, and nothing else, with
-         -fsanitize=LIST: "address,undefined" or "thread"])], [], [enable_sanitizer=no])
+        [build with -fsanitize=LIST: "address,undefined" or "thread"; unless --with-ompi is
+         given too, only common/, the emulator and the unit tests are built])], [], [enable_sanitizer=no])
     AC_ARG_ENABLE([debug], [AS_HELP_STRING([--enable-debug],
         [assert the order of locks (default: with a sanitizer, or for a debug build of
          Open MPI)])])
@@ -20,8 +21,9 @@ AC_DEFUN([GPUIPC_COMPILER], [
     AC_SUBST([WARN_CFLAGS], ["$TEST_CFLAGS -Wconversion"])
     AS_IF([test "$enable_werror" != no], [WARN_CFLAGS="$WARN_CFLAGS -Werror"])
 
-    dnl An instrumented plugin cannot be loaded into an Open MPI that is not.
-    AS_IF([test "$enable_sanitizer" != no], [with_ompi=no])
+    dnl Only a process that has the sanitizer's runtime can load an instrumented plugin, so none is
+    dnl built for an Open MPI that merely happens to be on PATH.
+    AS_IF([test "$enable_sanitizer" != no && test -z "${with_ompi+given}"], [with_ompi=no])
 ])
 
 AC_DEFUN([GPUIPC_SANITIZER], [
@@ -34,5 +36,6 @@ AC_DEFUN([GPUIPC_SANITIZER], [
             GPUIPC_FAIL([$CC cannot build with -fsanitize=$enable_sanitizer.],
 [Give --enable-sanitizer=address,undefined or --enable-sanitizer=thread, and install
 the compiler's sanitizer libraries.])])
+        AC_SUBST([SANITIZER], [$enable_sanitizer])
     ])
 ])

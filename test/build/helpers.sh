@@ -29,10 +29,9 @@ ompi_path() {
     "$ompi_bindir/ompi_info" --parsable --path "$1" 2>/dev/null | sed -n "s/^path:$1://p"
 }
 
-# configure OPTION...: runs configure afresh in $sandbox/build, with this tree's dependencies but
-# for those that the options replace. It sees the sources through links, which hide whether they
-# are configured in place.
-configure() {
+# configure_with OPTION...: runs configure afresh in $sandbox/build. It sees the sources through
+# links, which hide whether they are configured in place.
+configure_with() {
     if [[ ! -d $sandbox/source ]]; then
         mkdir "$sandbox/source"
         ln -s "$checkout"/* "$sandbox/source/"
@@ -41,6 +40,10 @@ configure() {
     rm -rf "$sandbox/build"
     mkdir "$sandbox/build"
     (cd "$sandbox/build" && "$sandbox/source/configure" --cache-file="$sandbox/config.cache" \
-        --disable-dependency-tracking --with-ompi="${ompi_bindir%/bin}" \
-        "${dependency_options[@]}" "$@") >"$output" 2>&1
+        --disable-dependency-tracking "$@") >"$output" 2>&1
+}
+
+# configure OPTION...: the same with this tree's dependencies, but for those that the options replace.
+configure() {
+    configure_with --with-ompi="${ompi_bindir%/bin}" "${dependency_options[@]}" "$@"
 }

@@ -97,9 +97,9 @@ check_DATA = paths.sh
 CLEANFILES = paths.sh
 paths.sh: Makefile
 	$(AM_V_GEN)echo "export CASE_MPIRUN='$(MPIRUN)' CASE_OMPI_LIBDIR='$(OMPI_LIBDIR)'" \
-		"CASE_CUDART_LIBDIR='$(CUDART_LIBDIR)'" >$@
+		"CASE_CUDART_LIBDIR='$(CUDART_LIBDIR)' CASE_SANITIZER='$(SANITIZER)'" >$@
 
-EXTRA_DIST = cases launch run \
+EXTRA_DIST = cases launch run sanitizer-reports \
 	python/allocators.py python/frees.py python/support.py scripts/bad_parameters.sh \
 	scripts/common.sh scripts/exports_on_request.sh \
 	scripts/fails_without_release.sh scripts/fault_sweep.sh \
