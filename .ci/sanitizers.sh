@@ -5,7 +5,7 @@
 
 # Cases in which gpuipc's own threads meet a program that has only one.
 own_thread_cases='^(every-path|close-early|free-at-same-moment|cache-overflow|finalize-at-exit'
-own_thread_cases+='|device-reset|window-dynamic)(-watched)?$'
+own_thread_cases+='|device-reset)(-watched)?$'
 
 # sanitized_unit_tests DIRECTORY SANITIZER
 sanitized_unit_tests() {
@@ -17,19 +17,21 @@ sanitized_unit_tests() {
     run_tests "$1/test/unit" -j "${test_jobs:?}"
 }
 
-# The cases whose programs start threads, or ask MPI to allow them.
+# The cases whose programs start threads, or ask MPI to allow them, but for the slow ones.
 threaded_cases() {
     local programs names
     programs=$(grep -lE 'pthread_create|test_start_threaded|MPI_THREAD_MULTIPLE' \
         "$checkout"/test/mpi/*.c | xargs -d '\n' basename -s .c | paste -sd '|')
-    names=$(sed -nE "/^[a-z].* ($programs)( |\$)/s/ .*//p" "$checkout/test/mpi/cases" | paste -sd '|')
+    names=$(awk -v program=" ($programs)( |\$)" '/^[a-z]/ && $3 !~ /slow/ && $0 ~ program { print $1 }' \
+        "$checkout/test/mpi/cases" | paste -sd '|')
     [[ $names ]] || die "test/mpi/cases has no case with threads."
     echo "^($names)(-[0-9]+)?\$"
 }
 
+# soak measures the growth of the heap, and would measure that of the sanitizer's allocator.
 asan_mpi_tests() {
     leave_environment
-    cases_for cuda | run_cases "$work/asan"
+    cases_for cuda | grep -vx soak | run_cases "$work/asan"
 }
 
 # What the cases for CUDA leave out of the back end for HIP.

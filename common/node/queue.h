@@ -19,10 +19,11 @@
 /*
  * A peer's answer comes after the record that it answers, but ThreadSanitizer cannot see an order
  * that another process makes. So it is told that a record is read after every earlier reservation.
+ * The address only names this order, and is one that a program can name too.
  */
 #ifdef __SANITIZE_THREAD__
 #    include <sanitizer/tsan_interface.h>
-#    define GPUIPC_QUEUE_ORDER(side) __tsan_##side((void *) gpuipc_queue_reserve)
+#    define GPUIPC_QUEUE_ORDER(side) __tsan_##side((void *) __tsan_release)
 #else
 #    define GPUIPC_QUEUE_ORDER(side) ((void) 0)
 #endif

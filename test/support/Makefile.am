@@ -13,6 +13,8 @@ if HAVE_ROCM
 libsupport_a_SOURCES += hip_device.c hip_kernels.c hip_memory.c hip_runtime.h
 endif
 
+libsupport_a_SOURCES += completion_order.c
+
 libsupport_a_SOURCES += \
 	cards.c cards.h check.c check.h contacts.c contacts.h counters.c counters.h hold.c hold.h \
 	messages.c messages.h outside.c outside.h paths.c paths.h process.c process.h \
