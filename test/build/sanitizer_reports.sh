@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Of the sanitizers' reports, the runner of the MPI cases passes over only those in which gpuipc has
-# no part.
+# Of the sanitizers' reports, the runner of the MPI cases passes over only those that come from
+# Open MPI's leaks and atomics.
 # shellcheck source=helpers.sh
 source "$(dirname "$0")/helpers.sh"
 
@@ -29,9 +29,11 @@ warning() {
         "SUMMARY: ThreadSanitizer: $1" ==================
 }
 
+# race STACK STACK [STACK OF THE ALLOCATION]
 race() {
     warning 'data race' 'Write of size 8 at 0x10 by thread T1:' "$1" \
-        'Previous atomic read of size 8 at 0x10 by main thread:' "$2"
+        'Previous atomic read of size 8 at 0x10 by main thread:' \
+        "$2${3:+$'\n\n  Location is heap block of size 8 at 0x10 allocated by main thread:\n'$3}"
 }
 
 circle() {
@@ -53,6 +55,9 @@ judged 0 circle "$theirs" "$theirs"
 judged 1 circle "$theirs" "$ours"
 judged 1 race "$ours" "$theirs"
 judged 1 race "$theirs" "$ours"
+judged 0 race "$theirs" "$ours" "$theirs"
+judged 1 race "$theirs" "$ours" "$ours"
+judged 1 race "$ours" "$ours" "$theirs"
 judged 1 leak "$ours"
 output_has "Direct leak" "(mca_btl_gpuipc.so+0x10)"
 judged 1 warning heap-use-after-free 'Write of size 8:' "$theirs" 'Previous write of size 8:' "$theirs"
