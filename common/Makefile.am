@@ -14,8 +14,8 @@ libcommon_la_SOURCES = \
 	remote/remote_copy.c remote/remote_copy.h remote/route.c remote/route.h \
 	channel/channel.c channel/channel.h \
 	gpu/copy_stream.c gpu/copy_stream.h gpu/default_stream.c gpu/default_stream.h gpu/gpu.c \
-	gpu/gpu.h gpu/loaded_kernels.c gpu/loaded_kernels.h gpu/pin.c gpu/pin.h gpu/placement.c \
-	gpu/placement.h gpu/stream_watch.c gpu/stream_watch.h gpu/sync_copy.c gpu/sync_copy.h \
+	gpu/gpu.h gpu/pinned.c gpu/pinned.h \
+	gpu/stream_watch.c gpu/stream_watch.h gpu/sync_copy.c gpu/sync_copy.h \
 	gpu/workspace.c gpu/workspace.h \
 	cache/cache.c cache/cache.h cache/exports.c cache/exports.h cache/exposed.c \
 	cache/exposed.h cache/free_predictor.c cache/free_predictor.h cache/frees.c cache/frees.h \

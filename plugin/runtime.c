@@ -81,7 +81,6 @@ static bool start(gpuipc_runtime_t *runtime)
     runtime->messages = gpuipc_messages_add(engine);
     runtime->windows = gpuipc_windows_add(engine, runtime->messages);
     runtime->atomics = gpuipc_atomics_add(runtime->windows);
-    runtime->packer = gpuipc_packer_add(engine);
     if (!gpuipc_engine_open(engine) || !publish_address(&engine->node.address)) {
         gpuipc_engine_destroy(engine);
         return false;

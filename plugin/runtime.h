@@ -10,7 +10,6 @@
 
 #include "opal/util/proc.h"
 
-#include "layout/packing.h"
 #include "window/atomic.h"
 
 typedef struct {
@@ -27,7 +26,6 @@ typedef struct {
     gpuipc_messages_t *messages;
     gpuipc_windows_t *windows;
     gpuipc_atomics_t *atomics;
-    gpuipc_packer_t *packer;
 } gpuipc_runtime_t;
 
 extern gpuipc_runtime_t gpuipc_runtime;

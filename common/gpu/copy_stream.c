@@ -1,5 +1,6 @@
 #include "gpu/copy_stream.h"
 
+#include "kernels/copy.h"
 #include "util/hash.h"
 #include "util/size.h"
 
@@ -9,50 +10,67 @@
 #define BYTES_PER_THREAD_BLOCK (32 * GPUIPC_KIB)
 enum {
     MARK_AFTER_OPS = 16,
-    MOST_THREAD_BLOCKS = 1024
+    MOST_THREAD_BLOCKS = 1024,
+    SPARE_EVENTS = 64,
+    /* Fewer copies at a time do not repay loading the kernels. */
+    LOAD_KERNELS_AT = 8
 };
+
+typedef struct gpuipc_copy_stream {
+    void *handle;
+    gpuipc_fifo_t ops;
+    /* Not yet in the stream. Copies are held back only behind others. */
+    gpuipc_fifo_t held;
+    gpuipc_batch_t batch;
+    uint64_t held_bytes;
+    uint64_t unmarked_bytes;
+    uint32_t unmarked_ops;
+    uint32_t spare_count;
+    void *spare[SPARE_EVENTS];
+} stream_t;
 
 static gpuipc_op_t *op_of(gpuipc_fifo_item_t *item)
 {
     return GPUIPC_CONTAINER(item, gpuipc_op_t, item);
 }
 
-void gpuipc_copy_stream_create(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream,
-                               gpuipc_loaded_kernels_t *kernels)
+void gpuipc_copy_streams_create(gpuipc_workspace_t *workspace)
 {
-    *stream = (gpuipc_copy_stream_t){.kernels = kernels};
-    gpuipc_must(env, env->device->stream_create(&stream->handle), "create a stream");
+    const gpuipc_env_t *env = workspace->env;
+    workspace->streams = gpuipc_must_allocate(env, workspace->stream_count * sizeof(stream_t));
+    for (uint32_t i = 0; i < workspace->stream_count; i++) {
+        gpuipc_must(env, env->device->stream_create(&workspace->streams[i].handle),
+                    "create a stream");
+    }
 }
 
-void gpuipc_copy_stream_destroy(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream)
+void gpuipc_copy_streams_destroy(gpuipc_workspace_t *workspace)
 {
-    if (gpuipc_copy_stream_is_busy(stream)) {
-        (void) env->device->stream_wait(stream->handle);
-    }
-    while (stream->spare_count > 0) {
-        env->device->event_destroy(stream->spare[--stream->spare_count]);
-    }
-    env->device->stream_destroy(stream->handle);
-}
-
-static void recycle(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream, void *event)
-{
-    if (stream->spare_count < GPUIPC_SPARE_EVENTS) {
-        stream->spare[stream->spare_count++] = event;
-    } else {
-        env->device->event_destroy(event);
+    const gpuipc_device_t *device = workspace->env->device;
+    for (uint32_t i = 0; i < workspace->stream_count; i++) {
+        stream_t *stream = &workspace->streams[i];
+        if (stream->ops.first != NULL) {
+            (void) device->stream_wait(stream->handle);
+        }
+        while (stream->spare_count > 0) {
+            device->event_destroy(stream->spare[--stream->spare_count]);
+        }
+        device->stream_destroy(stream->handle);
     }
 }
 
 /* A copy that gets no marker is only seen to end later. */
-static void mark_last(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream)
+static void mark_if_due(const gpuipc_device_t *device, stream_t *stream)
 {
-    void *event = stream->spare_count > 0 ? stream->spare[--stream->spare_count] : NULL;
-    if (event == NULL && env->device->event_create(&event) != GPUIPC_OK) {
+    if (stream->unmarked_bytes < MARK_AFTER_BYTES && stream->unmarked_ops < MARK_AFTER_OPS) {
         return;
     }
-    if (env->device->event_record(event, stream->handle) != GPUIPC_OK) {
-        env->device->event_destroy(event);
+    void *event = stream->spare_count > 0 ? stream->spare[--stream->spare_count] : NULL;
+    if (event == NULL && device->event_create(&event) != GPUIPC_OK) {
+        return;
+    }
+    if (device->event_record(event, stream->handle) != GPUIPC_OK) {
+        device->event_destroy(event);
         return;
     }
     op_of(stream->ops.last)->marker = event;
@@ -60,14 +78,7 @@ static void mark_last(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream)
     stream->unmarked_ops = 0;
 }
 
-static void mark_if_due(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream)
-{
-    if (stream->unmarked_bytes >= MARK_AFTER_BYTES || stream->unmarked_ops >= MARK_AFTER_OPS) {
-        mark_last(env, stream);
-    }
-}
-
-static void add_started(gpuipc_copy_stream_t *stream, gpuipc_op_t *op, uint64_t size)
+static void add_started(stream_t *stream, gpuipc_op_t *op, uint64_t size)
 {
     op->marker = NULL;
     gpuipc_fifo_push(&stream->ops, &op->item);
@@ -75,12 +86,9 @@ static void add_started(gpuipc_copy_stream_t *stream, gpuipc_op_t *op, uint64_t 
     stream->unmarked_ops++;
 }
 
-static bool launch_kernel(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream)
+static bool launch_kernel(gpuipc_workspace_t *workspace, stream_t *stream)
 {
     gpuipc_batch_t *batch = &stream->batch;
-    if (batch->count < 2) {
-        return false;
-    }
     uint64_t longest = 0;
     for (uint32_t i = 0; i < batch->count; i++) {
         longest = gpuipc_max(longest, batch->entries[i].size);
@@ -88,26 +96,25 @@ static bool launch_kernel(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream)
     batch->width = (uint32_t) gpuipc_min(gpuipc_round_up(longest, BYTES_PER_THREAD_BLOCK) /
                                              BYTES_PER_THREAD_BLOCK,
                                          MOST_THREAD_BLOCKS / batch->count);
-    bool launched = gpuipc_kernels_launch(env, stream->kernels, GPUIPC_KERNEL_COPY_MANY,
-                                          gpuipc_batch_grid(batch), batch, stream->handle);
-    gpuipc_count(env->counters, GPUIPC_COUNT_BATCHED_COPIES, launched ? batch->count : 0);
-    return launched;
+    return gpuipc_kernels_launch(workspace, GPUIPC_KERNEL_COPY_MANY, gpuipc_batch_grid(batch),
+                                 batch, stream->handle);
 }
 
-static void start_held(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream)
+static void start_held(gpuipc_workspace_t *workspace, stream_t *stream)
 {
+    const gpuipc_env_t *env = workspace->env;
     if (stream->batch.count == 0) {
         return;
     }
-    mark_if_due(env, stream);
-    bool launched = launch_kernel(env, stream);
+    mark_if_due(env->device, stream);
+    bool launched = stream->batch.count > 1 && launch_kernel(workspace, stream);
+    gpuipc_count(env->counters, GPUIPC_COUNT_BATCHED_COPIES, launched ? stream->batch.count : 0);
     for (uint32_t i = 0; i < stream->batch.count; i++) {
         const gpuipc_batch_entry_t *entry = &stream->batch.entries[i];
+        void *to = (void *) (uintptr_t) entry->to;
+        void *from = (void *) (uintptr_t) entry->from;
         if (!launched) {
-            gpuipc_must(env,
-                        env->device->copy((void *) (uintptr_t) entry->to,
-                                          (void *) (uintptr_t) entry->from, entry->size,
-                                          stream->handle),
+            gpuipc_must(env, env->device->copy(to, from, entry->size, stream->handle),
                         "copy device memory");
         }
         add_started(stream, op_of(gpuipc_fifo_pop(&stream->held)), entry->size);
@@ -116,44 +123,55 @@ static void start_held(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream)
     stream->held_bytes = 0;
 }
 
-static bool should_hold(const gpuipc_env_t *env, const gpuipc_copy_stream_t *stream,
-                        const gpuipc_copy_t *copy)
+static void hold(gpuipc_workspace_t *workspace, stream_t *stream, gpuipc_op_t *op,
+                 const gpuipc_copy_t *copy)
 {
-    return copy->for_kernel && gpuipc_copy_stream_is_busy(stream) &&
-           copy->size <= env->settings.batch_limit && !env->settings.rings_only &&
-           atomic_load(&stream->kernels->state) != GPUIPC_KERNELS_UNUSABLE;
+    stream->batch.entries[stream->batch.count++] = (gpuipc_batch_entry_t){
+        .to = (uintptr_t) copy->to, .from = (uintptr_t) copy->from, .size = copy->size};
+    gpuipc_fifo_push(&stream->held, &op->item);
+    stream->held_bytes += copy->size;
+    if (stream->batch.count == GPUIPC_BATCH_MAX ||
+        (stream->held_bytes >= LAUNCH_AT_BYTES && stream->batch.count >= LOAD_KERNELS_AT &&
+         atomic_load(&workspace->kernels_state) == GPUIPC_KERNELS_USABLE)) {
+        start_held(workspace, stream);
+    }
 }
 
-gpuipc_status_t gpuipc_copy_stream_submit(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream,
-                                          gpuipc_op_t *op, const gpuipc_copy_t *copy)
+gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t stream,
+                                        gpuipc_op_t *op, const gpuipc_copy_t *copy)
 {
-    if (should_hold(env, stream, copy)) {
-        stream->batch.entries[stream->batch.count++] = (gpuipc_batch_entry_t){
-            .to = (uintptr_t) copy->to, .from = (uintptr_t) copy->from, .size = copy->size};
-        gpuipc_fifo_push(&stream->held, &op->item);
-        stream->held_bytes += copy->size;
-        if (stream->batch.count == GPUIPC_BATCH_MAX ||
-            (stream->held_bytes >= LAUNCH_AT_BYTES && gpuipc_copy_stream_wants_kernels(stream) &&
-             atomic_load(&stream->kernels->state) == GPUIPC_KERNELS_USABLE)) {
-            start_held(env, stream);
+    const gpuipc_env_t *env = workspace->env;
+    stream_t *on = &workspace->streams[stream];
+    gpuipc_status_t status = GPUIPC_OK;
+    gpuipc_scope_t scope;
+    gpuipc_workspace_enter(workspace, &scope);
+    gpuipc_lock(&workspace->streams_lock);
+    if (copy->for_kernel && on->ops.first != NULL && copy->size <= env->settings.batch_limit &&
+        !env->settings.rings_only &&
+        atomic_load(&workspace->kernels_state) != GPUIPC_KERNELS_UNUSABLE) {
+        hold(workspace, on, op, copy);
+    } else {
+        mark_if_due(env->device, on);
+        status = copy->avoid_turn
+                     ? env->device->copy_in(copy->to, copy->from, copy->size, on->handle)
+                     : env->device->copy(copy->to, copy->from, copy->size, on->handle);
+        if (status == GPUIPC_OK) {
+            add_started(on, op, copy->size);
         }
-        return GPUIPC_OK;
     }
-    mark_if_due(env, stream);
-    gpuipc_status_t status =
-        copy->avoid_turn ? env->device->copy_in(copy->to, copy->from, copy->size, stream->handle)
-                         : env->device->copy(copy->to, copy->from, copy->size, stream->handle);
-    if (status == GPUIPC_OK) {
-        add_started(stream, op, copy->size);
+    bool wants_kernels = on->batch.count >= LOAD_KERNELS_AT;
+    atomic_fetch_add(&workspace->copies, status == GPUIPC_OK);
+    gpuipc_unlock(&workspace->streams_lock);
+    if (wants_kernels) {
+        gpuipc_kernels_load_once(workspace);
     }
+    gpuipc_leave(env, &scope);
     return status;
 }
 
-gpuipc_fifo_t gpuipc_copy_stream_poll(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream)
+static void take_ended(const gpuipc_env_t *env, stream_t *stream, gpuipc_fifo_t *ended)
 {
-    gpuipc_fifo_t ended = {0};
-    start_held(env, stream);
-    while (gpuipc_copy_stream_is_busy(stream)) {
+    while (stream->ops.first != NULL) {
         gpuipc_op_t *last = op_of(stream->ops.first);
         while (last->marker == NULL && last->item.next != NULL) {
             last = op_of(last->item.next);
@@ -164,17 +182,42 @@ gpuipc_fifo_t gpuipc_copy_stream_poll(const gpuipc_env_t *env, gpuipc_copy_strea
             break;
         }
         gpuipc_must(env, status, "finish a copy on the GPU");
-        if (last->marker != NULL) {
-            recycle(env, stream, last->marker);
-        } else {
+        if (last->marker == NULL) {
             stream->unmarked_bytes = 0;
             stream->unmarked_ops = 0;
+        } else if (stream->spare_count < SPARE_EVENTS) {
+            stream->spare[stream->spare_count++] = last->marker;
+        } else {
+            env->device->event_destroy(last->marker);
         }
-        gpuipc_fifo_item_t *item = NULL;
-        while (item != &last->item) {
-            item = gpuipc_fifo_pop(&stream->ops);
-            gpuipc_fifo_push(&ended, item);
+        while (ended->last != &last->item) {
+            gpuipc_fifo_push(ended, gpuipc_fifo_pop(&stream->ops));
         }
     }
-    return ended;
+}
+
+int gpuipc_workspace_poll(gpuipc_workspace_t *workspace, uint32_t streams)
+{
+    if (atomic_load_explicit(&workspace->copies, memory_order_relaxed) == 0 ||
+        !gpuipc_try_lock(&workspace->streams_lock)) {
+        return 0;
+    }
+    gpuipc_fifo_t ended = {0};
+    for (uint32_t i = 0; i < workspace->stream_count; i++) {
+        if ((streams >> i & 1) != 0 && workspace->streams[i].ops.first != NULL) {
+            gpuipc_scope_t scope;
+            gpuipc_workspace_enter(workspace, &scope);
+            start_held(workspace, &workspace->streams[i]);
+            take_ended(workspace->env, &workspace->streams[i], &ended);
+            gpuipc_leave(workspace->env, &scope);
+        }
+    }
+    gpuipc_unlock(&workspace->streams_lock);
+    int count = 0;
+    for (; ended.first != NULL; count++) {
+        gpuipc_op_t *op = op_of(gpuipc_fifo_pop(&ended));
+        atomic_fetch_sub(&workspace->copies, 1);
+        op->ended(op);
+    }
+    return count;
 }

@@ -1,6 +1,6 @@
 /*
- * A stream with the copies that are in flight on it, which end in order. A workspace owns it, and
- * guards it with its lock. It is used inside the workspace's context.
+ * A workspace's streams with the copies that are in flight on them, which end in order on each. The
+ * workspace's lock for streams guards them, and any thread may submit and poll.
  *
  * Starting a copy costs microseconds, and so does an event. So small copies that find the stream
  * busy wait for the next poll and go in one kernel; and only some copies get an event, and only
@@ -9,8 +9,7 @@
 #ifndef GPUIPC_GPU_COPY_STREAM_H
 #define GPUIPC_GPU_COPY_STREAM_H
 
-#include "gpu/loaded_kernels.h"
-#include "kernels/copy.h"
+#include "gpu/workspace.h"
 #include "util/fifo.h"
 
 typedef struct gpuipc_op {
@@ -20,24 +19,6 @@ typedef struct gpuipc_op {
     /* An event right behind this copy, or NULL. */
     void *marker;
 } gpuipc_op_t;
-
-enum {
-    GPUIPC_SPARE_EVENTS = 64
-};
-
-typedef struct {
-    void *handle;
-    gpuipc_loaded_kernels_t *kernels;
-    gpuipc_fifo_t ops;
-    /* Not yet in the stream. */
-    gpuipc_fifo_t held;
-    gpuipc_batch_t batch;
-    uint64_t held_bytes;
-    uint64_t unmarked_bytes;
-    uint32_t unmarked_ops;
-    uint32_t spare_count;
-    void *spare[GPUIPC_SPARE_EVENTS];
-} gpuipc_copy_stream_t;
 
 typedef struct {
     void *to;
@@ -49,27 +30,14 @@ typedef struct {
     bool for_kernel;
 } gpuipc_copy_t;
 
-void gpuipc_copy_stream_create(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream,
-                               gpuipc_loaded_kernels_t *kernels);
-void gpuipc_copy_stream_destroy(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream);
+/* These two are called inside the workspace's context. */
+void gpuipc_copy_streams_create(gpuipc_workspace_t *workspace);
+void gpuipc_copy_streams_destroy(gpuipc_workspace_t *workspace);
 
-/* Takes the copy on. Unless that fails, `op` is the stream's until a poll returns it. */
-gpuipc_status_t gpuipc_copy_stream_submit(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream,
-                                          gpuipc_op_t *op, const gpuipc_copy_t *copy);
-
-/* Starts the copies that wait, and takes out those that have ended. */
-gpuipc_fifo_t gpuipc_copy_stream_poll(const gpuipc_env_t *env, gpuipc_copy_stream_t *stream);
-
-/* Fewer copies at a time do not repay loading the kernels. */
-static inline bool gpuipc_copy_stream_wants_kernels(const gpuipc_copy_stream_t *stream)
-{
-    return stream->batch.count >= 8;
-}
-
-/* A stream holds copies back only behind others. */
-static inline bool gpuipc_copy_stream_is_busy(const gpuipc_copy_stream_t *stream)
-{
-    return stream->ops.first != NULL;
-}
+/* Unless this fails, a poll calls the op's `ended`, which may happen before this returns. */
+gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t stream,
+                                        gpuipc_op_t *op, const gpuipc_copy_t *copy);
+/* `streams` has a bit for each. Never waits, and returns how many copies have ended. */
+int gpuipc_workspace_poll(gpuipc_workspace_t *workspace, uint32_t streams);
 
 #endif

@@ -64,7 +64,7 @@ void gpuipc_posts_note_argument(gpuipc_posts_t *posts, const gpuipc_buffer_t *bu
     for (uint64_t others = noted & ~bit_of(buffer); others != 0; others &= others - 1) {
         int ordinal = __builtin_ctzll(others);
         const gpuipc_workspace_t *workspace =
-            gpuipc_gpu_workspace(gpus, atomic_load(&gpus->by_ordinal[ordinal]));
+            gpuipc_gpu_workspace(gpus, &gpus->by_ordinal[ordinal]);
         if (workspace != NULL) {
             note(posts, ordinal, workspace->context.handle);
         } else {

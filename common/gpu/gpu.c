@@ -1,29 +1,76 @@
 #include "gpu/gpu.h"
 
-static gpuipc_gpu_t *create(const gpuipc_env_t *env, int ordinal)
+#include "gpu/pinned.h"
+
+static gpuipc_workspace_t *create_workspace(const gpuipc_gpus_t *gpus,
+                                            const gpuipc_buffer_t *buffer,
+                                            const gpuipc_device_info_t *info)
 {
-    gpuipc_gpu_t *gpu = gpuipc_must_allocate(env, sizeof(*gpu));
-    gpuipc_must(env, env->device->describe(ordinal, &gpu->info), "identify a GPU");
-    uint32_t sum = 0;
-    for (size_t i = 0; i < sizeof(gpu->info.uuid.bytes); i++) {
-        sum = sum * 31 + gpu->info.uuid.bytes[i];
+    const gpuipc_env_t *env = gpus->env;
+    const gpuipc_device_t *device = env->device;
+    gpuipc_workspace_t *workspace = gpuipc_must_allocate(env, sizeof(*workspace));
+    *workspace = (gpuipc_workspace_t){.env = env,
+                                      .ordinal = buffer->ordinal,
+                                      .info = *info,
+                                      .sync_lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_SYNC_COPY),
+                                      .streams_lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_STREAMS),
+                                      .stream_count = gpus->stream_count};
+    gpuipc_context_t *context = &workspace->context;
+    gpuipc_scope_t scope;
+    gpuipc_must(env, device->find_context(buffer, &context->handle), "find a buffer's context");
+    gpuipc_enter(env, context->handle, &scope);
+    gpuipc_must(env, gpuipc_allocate_pinned_near(env, info, GPUIPC_COPY_IN_ROOM, &context->probe),
+                "allocate pinned memory");
+    workspace->bounce = context->probe;
+    gpuipc_must(env, device->identify(context->probe, &context->id), "identify pinned memory");
+    gpuipc_must(env, device->stream_create(&workspace->sync_stream), "create a stream");
+    gpuipc_copy_streams_create(workspace);
+    gpuipc_leave(env, &scope);
+    gpuipc_log(&env->report, GPUIPC_LOG_DECISION, "working in context %p on device %d%s",
+               context->handle, buffer->ordinal, info->takes_turns ? "" : ", without taking turns");
+    return workspace;
+}
+
+/* It may be NULL. What it made in its context has gone already if that has. */
+static void destroy_workspace(const gpuipc_device_t *device, gpuipc_workspace_t *workspace)
+{
+    gpuipc_scope_t scope;
+    if (workspace != NULL && gpuipc_context_enter_if_alive(device, &workspace->context, &scope)) {
+        gpuipc_copy_streams_destroy(workspace);
+        device->stream_destroy(workspace->sync_stream);
+        if (workspace->kernels.module != NULL) {
+            device->kernels_unload(&workspace->kernels);
+        }
+        if (workspace->table != NULL) {
+            device->deallocate_pinned(workspace->table);
+        }
+        device->deallocate_pinned(workspace->bounce);
+        (void) device->leave(&scope);
     }
-    gpu->mark = (uint16_t) (sum % (GPUIPC_MARKS - 1) + 1);
-    gpuipc_lock_init(&gpu->lock, GPUIPC_LOCK_SETUP);
-    return gpu;
+    free(workspace != NULL ? workspace->streams : NULL);
+    free(workspace);
 }
 
 void gpuipc_gpus_destroy(gpuipc_gpus_t *gpus)
 {
-    gpuipc_gpu_t *next = NULL;
-    for (gpuipc_gpu_t *gpu = atomic_load(&gpus->first); gpu != NULL; gpu = next) {
-        if (atomic_load(&gpu->workspace) != NULL) {
-            gpuipc_workspace_destroy(atomic_load(&gpu->workspace));
-        }
-        next = gpu->next;
-        free(gpu->former);
-        free(gpu);
+    for (gpuipc_gpu_t *gpu = atomic_load(&gpus->first); gpu != NULL; gpu = gpu->next) {
+        destroy_workspace(gpus->env->device, atomic_load(&gpu->workspace));
+        destroy_workspace(gpus->env->device, gpu->former);
     }
+}
+
+/* Under the lock. */
+static void add_gpu(gpuipc_gpus_t *gpus, gpuipc_gpu_t *gpu, int ordinal)
+{
+    gpuipc_must(gpus->env, gpus->env->device->describe(ordinal, &gpu->info), "identify a GPU");
+    uint32_t sum = 0;
+    for (size_t i = 0; i < sizeof(gpu->info.uuid.bytes); i++) {
+        sum = sum * 31 + gpu->info.uuid.bytes[i];
+    }
+    gpuipc_lock_init(&gpu->lock, GPUIPC_LOCK_SETUP);
+    gpu->next = atomic_load(&gpus->first);
+    atomic_store(&gpus->first, gpu);
+    atomic_store(&gpu->mark, (uint16_t) (sum % (GPUIPC_MARKS - 1) + 1));
 }
 
 gpuipc_gpu_t *gpuipc_gpu_of(gpuipc_gpus_t *gpus, const gpuipc_buffer_t *buffer)
@@ -32,18 +79,14 @@ gpuipc_gpu_t *gpuipc_gpu_of(gpuipc_gpus_t *gpus, const gpuipc_buffer_t *buffer)
         gpuipc_fatal(&gpus->env->report, "a buffer is on device %d; at most %d are supported",
                      buffer->ordinal, GPUIPC_MAX_DEVICES);
     }
-    _Atomic(gpuipc_gpu_t *) *known = &gpus->by_ordinal[buffer->ordinal];
-    if (atomic_load(known) == NULL) {
+    gpuipc_gpu_t *gpu = &gpus->by_ordinal[buffer->ordinal];
+    if (gpu->mark == 0) {
         gpuipc_lock(&gpus->lock);
-        if (atomic_load(known) == NULL) {
-            gpuipc_gpu_t *gpu = create(gpus->env, buffer->ordinal);
-            gpu->next = atomic_load(&gpus->first);
-            atomic_store(&gpus->first, gpu);
-            atomic_store(known, gpu);
+        if (gpu->mark == 0) {
+            add_gpu(gpus, gpu, buffer->ordinal);
         }
         gpuipc_unlock(&gpus->lock);
     }
-    gpuipc_gpu_t *gpu = atomic_load(known);
     atomic_store_explicit(&gpus->marks->own, gpu->mark, memory_order_relaxed);
     return gpu;
 }
@@ -65,7 +108,7 @@ gpuipc_workspace_t *gpuipc_ensure_workspace(gpuipc_gpus_t *gpus, const gpuipc_bu
     }
     gpuipc_lock(&gpu->lock);
     if ((workspace = gpuipc_gpu_workspace(gpus, gpu)) == NULL) {
-        free(gpu->former);
+        destroy_workspace(gpus->env->device, gpu->former);
         gpu->former = atomic_load(&gpu->workspace);
         if (gpu->former != NULL) {
             if (atomic_load(&gpu->former->users) > 0 || atomic_load(&gpu->former->copies) > 0) {
@@ -73,7 +116,7 @@ gpuipc_workspace_t *gpuipc_ensure_workspace(gpuipc_gpus_t *gpus, const gpuipc_bu
             }
             gpus->context_ended(gpus, buffer->ordinal);
         }
-        workspace = gpuipc_workspace_create(gpus->env, buffer, &gpu->info, gpus->stream_count);
+        workspace = create_workspace(gpus, buffer, &gpu->info);
         atomic_store(&gpu->workspace, workspace);
     }
     gpuipc_unlock(&gpu->lock);
@@ -92,7 +135,7 @@ int gpuipc_gpus_poll(gpuipc_gpus_t *gpus, uint32_t streams)
 
 bool gpuipc_gpu_is_shared(const gpuipc_gpus_t *gpus, const gpuipc_workspace_t *workspace)
 {
-    const gpuipc_gpu_t *gpu = atomic_load(&gpus->by_ordinal[workspace->ordinal]);
+    const gpuipc_gpu_t *gpu = &gpus->by_ordinal[workspace->ordinal];
     return gpu->info.takes_turns &&
            atomic_load_explicit(&gpus->marks->seen[gpu->mark], memory_order_relaxed);
 }

@@ -2,12 +2,13 @@
 #ifndef GPUIPC_GPU_GPU_H
 #define GPUIPC_GPU_GPU_H
 
-#include "gpu/workspace.h"
+#include "gpu/copy_stream.h"
 #include "node/marks.h"
 
 typedef struct gpuipc_gpu {
     gpuipc_device_info_t info;
-    uint16_t mark;
+    /* 0 until the device is used. It is set last. */
+    _Atomic uint16_t mark;
     /* Guards the making of a workspace. */
     gpuipc_lock_t lock;
     _Atomic(gpuipc_workspace_t *) workspace;
@@ -26,7 +27,7 @@ typedef struct gpuipc_gpus {
 
     uint32_t stream_count;
     _Atomic(gpuipc_gpu_t *) first;
-    _Atomic(gpuipc_gpu_t *) by_ordinal[GPUIPC_MAX_DEVICES];
+    gpuipc_gpu_t by_ordinal[GPUIPC_MAX_DEVICES];
 } gpuipc_gpus_t;
 
 void gpuipc_gpus_destroy(gpuipc_gpus_t *gpus);

@@ -2,9 +2,6 @@
 
 #include "util/size.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #define MOVE_PIECE (4 * GPUIPC_MIB)
 
 enum {
@@ -15,8 +12,19 @@ enum {
     LOOKS_PER_QUERY = 16384
 };
 
-static void wait_for_stream(const gpuipc_env_t *env, const gpuipc_workspace_t *workspace)
+void gpuipc_sync_stream_copy(const gpuipc_workspace_t *workspace, void *to, const void *from,
+                             size_t size, bool avoid_turn)
 {
+    const gpuipc_device_t *device = workspace->env->device;
+    gpuipc_status_t status = avoid_turn
+                                 ? device->copy_in(to, (void *) from, size, workspace->sync_stream)
+                                 : device->copy(to, from, size, workspace->sync_stream);
+    gpuipc_must(workspace->env, status, "copy device memory");
+}
+
+void gpuipc_sync_stream_wait(const gpuipc_workspace_t *workspace)
+{
+    const gpuipc_env_t *env = workspace->env;
     gpuipc_must(env, env->device->stream_wait(workspace->sync_stream), "finish a copy on the GPU");
 }
 
@@ -26,40 +34,28 @@ void gpuipc_sync_copies_finish(gpuipc_sync_copies_t *copies)
     if (workspace != NULL) {
         gpuipc_scope_t scope;
         gpuipc_enter(copies->gpus->env, workspace->context.handle, &scope);
-        wait_for_stream(copies->gpus->env, workspace);
+        gpuipc_sync_stream_wait(workspace);
         gpuipc_leave(copies->gpus->env, &scope);
         copies->deferred_on = NULL;
         copies->deferred_bytes = 0;
     }
 }
 
-static void start_copy(const gpuipc_env_t *env, const gpuipc_workspace_t *workspace, void *to,
-                       const void *from, size_t size)
-{
-    gpuipc_must(env, env->device->copy(to, from, size, workspace->sync_stream),
-                "copy device memory");
-}
-
 static void bounce_in(gpuipc_sync_copies_t *copies, gpuipc_workspace_t *workspace, void *to,
                       const void *from, size_t size)
 {
-    const gpuipc_env_t *env = copies->gpus->env;
     if (copies->deferred_on != workspace || copies->deferred_bytes + size > GPUIPC_BOUNCE_ROOM) {
         gpuipc_sync_copies_finish(copies);
     }
     char *bounce = workspace->bounce + copies->deferred_bytes;
     memcpy(bounce, from, size);
-    if (gpuipc_gpu_is_shared(copies->gpus, workspace)) {
-        gpuipc_must(env, env->device->copy_in(to, bounce, size, workspace->sync_stream),
-                    "copy device memory");
-    } else {
-        start_copy(env, workspace, to, bounce, size);
-    }
+    gpuipc_sync_stream_copy(workspace, to, bounce, size,
+                            gpuipc_gpu_is_shared(copies->gpus, workspace));
     if (copies->may_defer) {
         copies->deferred_on = workspace;
         copies->deferred_bytes += gpuipc_round_up(size, DEFERRED_ALIGNMENT);
     } else {
-        wait_for_stream(env, workspace);
+        gpuipc_sync_stream_wait(workspace);
     }
 }
 
@@ -77,30 +73,17 @@ static bool all_written(const unsigned char *bytes, size_t size)
  * The bytes are here some microseconds before the stream says so. Once each differs from what we
  * put there, the copy has read and written all that it will. If one never does, the stream tells.
  */
-static void copy_tiny_out(const gpuipc_env_t *env, const gpuipc_workspace_t *workspace,
-                          const void *from, size_t size)
+static void copy_tiny_out(const gpuipc_workspace_t *workspace, const void *from, size_t size)
 {
     memset(workspace->bounce, UNWRITTEN, size);
-    start_copy(env, workspace, workspace->bounce, from, size);
+    gpuipc_sync_stream_copy(workspace, workspace->bounce, from, size, false);
     gpuipc_status_t status = GPUIPC_PENDING;
     while (status == GPUIPC_PENDING) {
         status = all_written((unsigned char *) workspace->bounce, size)
                      ? GPUIPC_OK
-                     : env->device->stream_query(workspace->sync_stream);
+                     : workspace->env->device->stream_query(workspace->sync_stream);
     }
-    gpuipc_must(env, status, "finish a copy on the GPU");
-}
-
-static void bounce_out(const gpuipc_env_t *env, const gpuipc_workspace_t *workspace, void *to,
-                       const void *from, size_t size)
-{
-    if (size <= TINY) {
-        copy_tiny_out(env, workspace, from, size);
-    } else {
-        start_copy(env, workspace, workspace->bounce, from, size);
-        wait_for_stream(env, workspace);
-    }
-    memcpy(to, workspace->bounce, size);
+    gpuipc_must(workspace->env, status, "finish a copy on the GPU");
 }
 
 static void copy_disjoint(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts, void *to,
@@ -129,13 +112,16 @@ static void copy_disjoint(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *po
     gpuipc_lock(&workspace->sync_lock);
     gpuipc_scope_t scope;
     gpuipc_enter(env, workspace->context.handle, &scope);
-    if (!bounces) {
-        start_copy(env, workspace, to, from, size);
-        wait_for_stream(env, workspace);
-    } else if (to_host) {
-        bounce_out(env, workspace, to, from, size);
-    } else {
+    if (bounces && from_host) {
         bounce_in(copies, workspace, to, from, size);
+    } else if (bounces && size <= TINY) {
+        copy_tiny_out(workspace, from, size);
+    } else {
+        gpuipc_sync_stream_copy(workspace, bounces ? workspace->bounce : to, from, size, false);
+        gpuipc_sync_stream_wait(workspace);
+    }
+    if (bounces && to_host) {
+        memcpy(to, workspace->bounce, size);
     }
     gpuipc_leave(env, &scope);
     /* The processor can read managed memory, so a receiver may look at it without our help. */
@@ -155,10 +141,7 @@ void gpuipc_sync_copy(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts,
         copy_disjoint(copies, posts, to, from, size);
         return;
     }
-    void *between = malloc(gpuipc_min(size, MOVE_PIECE));
-    if (between == NULL) {
-        gpuipc_fatal(&copies->gpus->env->report, "out of memory");
-    }
+    void *between = gpuipc_must_allocate(copies->gpus->env, gpuipc_min(size, MOVE_PIECE));
     for (size_t moved = 0; moved < size;) {
         size_t piece = gpuipc_min(size - moved, MOVE_PIECE);
         size_t offset = upwards ? size - moved - piece : moved;

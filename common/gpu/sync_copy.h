@@ -30,4 +30,9 @@ void gpuipc_sync_copy(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts,
 /* Waits for the copies that were only started. */
 void gpuipc_sync_copies_finish(gpuipc_sync_copies_t *copies);
 
+/* The two steps of a copy, inside the workspace's context and under its `sync_lock`. */
+void gpuipc_sync_stream_copy(const gpuipc_workspace_t *workspace, void *to, const void *from,
+                             size_t size, bool avoid_turn);
+void gpuipc_sync_stream_wait(const gpuipc_workspace_t *workspace);
+
 #endif

@@ -1,55 +1,5 @@
 #include "gpu/workspace.h"
 
-#include "gpu/placement.h"
-
-gpuipc_workspace_t *gpuipc_workspace_create(const gpuipc_env_t *env, const gpuipc_buffer_t *buffer,
-                                            const gpuipc_device_info_t *info, uint32_t stream_count)
-{
-    const gpuipc_device_t *device = env->device;
-    gpuipc_workspace_t *workspace =
-        gpuipc_must_allocate(env, sizeof(*workspace) + stream_count * sizeof(gpuipc_copy_stream_t));
-    *workspace = (gpuipc_workspace_t){.env = env,
-                                      .ordinal = buffer->ordinal,
-                                      .info = *info,
-                                      .sync_lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_SYNC_COPY),
-                                      .streams_lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_STREAMS),
-                                      .stream_count = stream_count};
-    gpuipc_context_t *context = &workspace->context;
-    gpuipc_scope_t scope;
-    gpuipc_must(env, device->find_context(buffer, &context->handle), "find a buffer's context");
-    gpuipc_enter(env, context->handle, &scope);
-    gpuipc_must(env, gpuipc_allocate_pinned_near(env, info, GPUIPC_COPY_IN_ROOM, &context->probe),
-                "allocate pinned memory");
-    workspace->bounce = context->probe;
-    gpuipc_must(env, device->identify(context->probe, &context->id), "identify pinned memory");
-    gpuipc_must(env, device->stream_create(&workspace->sync_stream), "create a stream");
-    for (uint32_t i = 0; i < stream_count; i++) {
-        gpuipc_copy_stream_create(env, &workspace->streams[i], &workspace->kernels);
-    }
-    gpuipc_leave(env, &scope);
-    gpuipc_log(&env->report, GPUIPC_LOG_DECISION, "working in context %p on device %d%s",
-               context->handle, buffer->ordinal, info->takes_turns ? "" : ", without taking turns");
-    return workspace;
-}
-
-void gpuipc_workspace_destroy(gpuipc_workspace_t *workspace)
-{
-    const gpuipc_device_t *device = workspace->env->device;
-    gpuipc_scope_t scope;
-    if (gpuipc_context_enter_if_alive(device, &workspace->context, &scope)) {
-        for (uint32_t i = 0; i < workspace->stream_count; i++) {
-            gpuipc_copy_stream_destroy(workspace->env, &workspace->streams[i]);
-        }
-        device->stream_destroy(workspace->sync_stream);
-        if (workspace->kernels.kernels.module != NULL) {
-            device->kernels_unload(&workspace->kernels.kernels);
-        }
-        device->deallocate_pinned(workspace->bounce);
-        (void) device->leave(&scope);
-    }
-    free(workspace);
-}
-
 _Noreturn void gpuipc_workspace_is_lost(const gpuipc_workspace_t *workspace)
 {
     gpuipc_fatal(&workspace->env->report,
@@ -66,48 +16,33 @@ void gpuipc_workspace_enter(const gpuipc_workspace_t *workspace, gpuipc_scope_t 
     gpuipc_enter(workspace->env, workspace->context.handle, scope);
 }
 
-gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t stream,
-                                        gpuipc_op_t *op, const gpuipc_copy_t *copy)
+static bool give_up_kernels(gpuipc_workspace_t *workspace)
 {
-    const gpuipc_env_t *env = workspace->env;
-    gpuipc_scope_t scope;
-    gpuipc_workspace_enter(workspace, &scope);
-    gpuipc_lock(&workspace->streams_lock);
-    gpuipc_status_t status = gpuipc_copy_stream_submit(env, &workspace->streams[stream], op, copy);
-    bool wants_kernels = gpuipc_copy_stream_wants_kernels(&workspace->streams[stream]);
-    atomic_fetch_add(&workspace->copies, status == GPUIPC_OK);
-    gpuipc_unlock(&workspace->streams_lock);
-    if (wants_kernels) {
-        gpuipc_kernels_load_once(env, &workspace->kernels);
-    }
-    gpuipc_leave(env, &scope);
-    return status;
+    atomic_store(&workspace->kernels_state, GPUIPC_KERNELS_UNUSABLE);
+    gpuipc_log(&workspace->env->report, GPUIPC_LOG_DECISION, "copies go one by one: %s",
+               gpuipc_error());
+    return false;
 }
 
-int gpuipc_workspace_poll(gpuipc_workspace_t *workspace, uint32_t streams)
+void gpuipc_kernels_load_once(gpuipc_workspace_t *workspace)
 {
-    if (atomic_load_explicit(&workspace->copies, memory_order_relaxed) == 0 ||
-        !gpuipc_try_lock(&workspace->streams_lock)) {
-        return 0;
-    }
-    gpuipc_fifo_t ended = {0};
-    for (uint32_t i = 0; i < workspace->stream_count; i++) {
-        gpuipc_copy_stream_t *stream = &workspace->streams[i];
-        if ((streams >> i & 1) != 0 && gpuipc_copy_stream_is_busy(stream)) {
-            gpuipc_scope_t scope;
-            gpuipc_workspace_enter(workspace, &scope);
-            gpuipc_fifo_append(&ended, gpuipc_copy_stream_poll(workspace->env, stream));
-            gpuipc_leave(workspace->env, &scope);
+    gpuipc_kernels_state_t state = GPUIPC_KERNELS_UNTRIED;
+    if (atomic_compare_exchange_strong(&workspace->kernels_state, &state, GPUIPC_KERNELS_LOADING)) {
+        gpuipc_expect_slow_call("the loading of kernels");
+        if (workspace->env->device->kernels_load(&workspace->kernels) == GPUIPC_OK ||
+            give_up_kernels(workspace)) {
+            atomic_store(&workspace->kernels_state, GPUIPC_KERNELS_USABLE);
         }
     }
-    gpuipc_unlock(&workspace->streams_lock);
-    int count = 0;
-    for (gpuipc_op_t *op = NULL; (op = GPUIPC_FIFO_POP(&ended, gpuipc_op_t, item)) != NULL;
-         count++) {
-        atomic_fetch_sub(&workspace->copies, 1);
-        op->ended(op);
-    }
-    return count;
+}
+
+bool gpuipc_kernels_launch(gpuipc_workspace_t *workspace, gpuipc_kernel_t kernel,
+                           gpuipc_grid_t grid, void *argument, void *stream)
+{
+    return atomic_load(&workspace->kernels_state) == GPUIPC_KERNELS_USABLE &&
+           (workspace->env->device->launch(&workspace->kernels, kernel, grid, argument, stream) ==
+                GPUIPC_OK ||
+            give_up_kernels(workspace));
 }
 
 /*

@@ -7,44 +7,48 @@
 
 #include "device/buffer.h"
 #include "device/context.h"
-#include "gpu/copy_stream.h"
 #include "util/lock.h"
+
+typedef enum {
+    GPUIPC_KERNELS_UNTRIED,
+    GPUIPC_KERNELS_LOADING,
+    GPUIPC_KERNELS_USABLE,
+    GPUIPC_KERNELS_UNUSABLE,
+} gpuipc_kernels_state_t;
 
 typedef struct {
     const gpuipc_env_t *env;
     int ordinal;
     gpuipc_device_info_t info;
     gpuipc_context_t context;
-    gpuipc_loaded_kernels_t kernels;
+    _Atomic gpuipc_kernels_state_t kernels_state;
+    gpuipc_kernels_t kernels;
     /* Transfers that rely on the context, and copies in the streams. */
     _Atomic uint32_t users;
     _Atomic uint32_t copies;
 
-    /* Guards the stream for synchronous copies, and GPUIPC_COPY_IN_ROOM pinned bytes. */
+    /* Guards the stream for synchronous work, and the pinned memory that this work uses. */
     gpuipc_lock_t sync_lock;
     void *sync_stream;
+    /* GPUIPC_COPY_IN_ROOM bytes. */
     char *bounce;
+    /* For a kernel to read. NULL until one needs it. */
+    void *table;
 
     gpuipc_lock_t streams_lock;
     uint32_t stream_count;
-    gpuipc_copy_stream_t streams[];
+    struct gpuipc_copy_stream *streams;
 } gpuipc_workspace_t;
-
-/* In the context of `buffer`. */
-gpuipc_workspace_t *gpuipc_workspace_create(const gpuipc_env_t *env, const gpuipc_buffer_t *buffer,
-                                            const gpuipc_device_info_t *info,
-                                            uint32_t stream_count);
-void gpuipc_workspace_destroy(gpuipc_workspace_t *workspace);
 
 /* Ends the job, since the context has gone under a transfer. */
 _Noreturn void gpuipc_workspace_is_lost(const gpuipc_workspace_t *workspace);
 void gpuipc_workspace_enter(const gpuipc_workspace_t *workspace, gpuipc_scope_t *scope);
 
-/* Unless this fails, a poll calls the op's `ended`, which may happen before this returns. */
-gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t stream,
-                                        gpuipc_op_t *op, const gpuipc_copy_t *copy);
-/* `streams` has a bit for each. Never waits, and returns how many copies have ended. */
-int gpuipc_workspace_poll(gpuipc_workspace_t *workspace, uint32_t streams);
+/* These two are called inside the context. Loading waits for the program's running kernels. */
+void gpuipc_kernels_load_once(gpuipc_workspace_t *workspace);
+/* False if they are not usable, as while another thread loads them. Plain copies serve then. */
+bool gpuipc_kernels_launch(gpuipc_workspace_t *workspace, gpuipc_kernel_t kernel,
+                           gpuipc_grid_t grid, void *argument, void *stream);
 
 /* Whether our kernel may copy between `buffer` and memory mapped from the device `other`. */
 bool gpuipc_workspace_kernel_reaches(const gpuipc_workspace_t *workspace,

@@ -1,6 +1,6 @@
 #include "layout/packing.h"
 
-#include "gpu/placement.h"
+#include "gpu/pinned.h"
 #include "util/size.h"
 
 enum {
@@ -13,33 +13,11 @@ enum {
     KERNEL_FROM = 16
 };
 
-struct gpuipc_packer {
-    gpuipc_engine_t *engine;
-    /* By ordinal: the kernel's table in pinned memory, under the workspace's lock for sync copies.
-     */
-    void *pieces[GPUIPC_MAX_DEVICES];
-};
-
-static void *address_of(const gpuipc_piece_t *block)
-{
-    return (void *) (uintptr_t) block->address;
-}
-
-/* A kernel cannot see into another context. */
-static bool suits_kernel(const gpuipc_env_t *env, const gpuipc_workspace_t *workspace,
-                         const gpuipc_packing_t *packing)
-{
-    const gpuipc_buffer_t *buffer = &packing->buffer;
-    return packing->count >= KERNEL_FROM && env->settings.batch_limit > 0 &&
-           !env->settings.rings_only &&
-           (buffer->context == NULL || buffer->context == workspace->context.handle);
-}
-
 static bool launch_kernel(const gpuipc_env_t *env, gpuipc_workspace_t *workspace,
                           const gpuipc_packing_t *packing)
 {
-    void **table = &packing->packer->pieces[workspace->ordinal];
-    if (atomic_load(&workspace->kernels.state) != GPUIPC_KERNELS_USABLE ||
+    void **table = &workspace->table;
+    if (atomic_load(&workspace->kernels_state) != GPUIPC_KERNELS_USABLE ||
         (*table == NULL &&
          gpuipc_allocate_pinned_near(env, &workspace->info, MOST_PIECES * sizeof(gpuipc_piece_t),
                                      table) != GPUIPC_OK)) {
@@ -63,31 +41,13 @@ static bool launch_kernel(const gpuipc_env_t *env, gpuipc_workspace_t *workspace
            job.threads_per_piece * sizeof(uint64_t) * job.count < packing->bytes) {
         job.threads_per_piece *= 2;
     }
-    return gpuipc_kernels_launch(env, &workspace->kernels, GPUIPC_KERNEL_COPY_PIECES,
-                                 gpuipc_pieces_grid(&job), &job, workspace->sync_stream);
-}
-
-static void start_copies(const gpuipc_engine_t *engine, const gpuipc_workspace_t *workspace,
-                         const gpuipc_packing_t *packing)
-{
-    const gpuipc_device_t *device = engine->env->device;
-    bool shares = gpuipc_gpu_is_shared(&engine->gpus, workspace);
-    void *stream = workspace->sync_stream;
-    for (uint32_t i = 0; i < packing->count; i++) {
-        const gpuipc_piece_t *block = &packing->waiting[i];
-        char *packed = workspace->bounce + block->offset;
-        gpuipc_must(engine->env,
-                    !packing->scatters
-                        ? device->copy(packed, address_of(block), block->size, stream)
-                    : shares ? device->copy_in(address_of(block), packed, block->size, stream)
-                             : device->copy(address_of(block), packed, block->size, stream),
-                    "copy device memory");
-    }
+    return gpuipc_kernels_launch(workspace, GPUIPC_KERNEL_COPY_PIECES, gpuipc_pieces_grid(&job),
+                                 &job, workspace->sync_stream);
 }
 
 void gpuipc_packing_flush(gpuipc_packing_t *packing)
 {
-    gpuipc_engine_t *engine = packing->packer->engine;
+    gpuipc_engine_t *engine = packing->engine;
     const gpuipc_env_t *env = engine->env;
     if (packing->count == 0) {
         return;
@@ -96,19 +56,28 @@ void gpuipc_packing_flush(gpuipc_packing_t *packing)
     gpuipc_workspace_t *workspace = gpuipc_ensure_workspace(&engine->gpus, &packing->buffer);
     gpuipc_scope_t scope;
     gpuipc_enter(env, workspace->context.handle, &scope);
-    bool by_kernel = suits_kernel(env, workspace, packing);
+    /* A kernel cannot see into another context. */
+    const void *context = packing->buffer.context;
+    bool by_kernel = packing->count >= KERNEL_FROM && env->settings.batch_limit > 0 &&
+                     !env->settings.rings_only &&
+                     (context == NULL || context == workspace->context.handle);
     if (by_kernel) {
-        gpuipc_kernels_load_once(env, &workspace->kernels);
+        gpuipc_kernels_load_once(workspace);
     }
     gpuipc_lock(&workspace->sync_lock);
     if (packing->scatters) {
         memcpy(workspace->bounce, packing->start, packing->bytes);
     }
     bool launched = by_kernel && launch_kernel(env, workspace, packing);
-    if (!launched) {
-        start_copies(engine, workspace, packing);
+    bool avoid_turn = packing->scatters && gpuipc_gpu_is_shared(&engine->gpus, workspace);
+    for (uint32_t i = 0; !launched && i < packing->count; i++) {
+        char *block = (char *) (uintptr_t) packing->waiting[i].address;
+        char *packed = workspace->bounce + packing->waiting[i].offset;
+        gpuipc_sync_stream_copy(workspace, packing->scatters ? block : packed,
+                                packing->scatters ? packed : block, packing->waiting[i].size,
+                                avoid_turn);
     }
-    gpuipc_must(env, env->device->stream_wait(workspace->sync_stream), "finish a copy on the GPU");
+    gpuipc_sync_stream_wait(workspace);
     if (!packing->scatters) {
         memcpy(packing->start, workspace->bounce, packing->bytes);
     }
@@ -123,7 +92,7 @@ void gpuipc_packing_flush(gpuipc_packing_t *packing)
 /* A datatype may reach into any allocation. One launch takes those of one context. */
 static bool find_allocation(gpuipc_packing_t *packing, const char *address, size_t size)
 {
-    const gpuipc_env_t *env = packing->packer->engine->env;
+    const gpuipc_env_t *env = packing->engine->env;
     if (gpuipc_buffer_covers(&packing->buffer, address, size)) {
         return true;
     }
@@ -178,32 +147,4 @@ void gpuipc_packing_end(gpuipc_packing_t *packing)
         free(packing->waiting);
         packing->waiting = NULL;
     }
-}
-
-static void context_ended(void *state, int ordinal)
-{
-    ((gpuipc_packer_t *) state)->pieces[ordinal] = NULL;
-}
-
-static void destroy(void *state)
-{
-    const gpuipc_packer_t *packer = state;
-    const gpuipc_device_t *device = packer->engine->env->device;
-    for (const gpuipc_gpu_t *gpu = packer->engine->gpus.first; gpu != NULL; gpu = gpu->next) {
-        const gpuipc_workspace_t *workspace = gpu->workspace;
-        gpuipc_scope_t scope;
-        if (workspace != NULL && packer->pieces[workspace->ordinal] != NULL &&
-            gpuipc_context_enter_if_alive(device, &workspace->context, &scope)) {
-            device->deallocate_pinned(packer->pieces[workspace->ordinal]);
-            (void) device->leave(&scope);
-        }
-    }
-}
-
-gpuipc_packer_t *gpuipc_packer_add(gpuipc_engine_t *engine)
-{
-    const gpuipc_feature_t feature = {.context_ended = context_ended, .destroy = destroy};
-    gpuipc_packer_t *packer = gpuipc_engine_add_feature(engine, feature, sizeof(*packer));
-    packer->engine = engine;
-    return packer;
 }

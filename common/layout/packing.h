@@ -9,13 +9,9 @@
 #include "engine/engine.h"
 #include "kernels/copy.h"
 
-typedef struct gpuipc_packer gpuipc_packer_t;
-
-gpuipc_packer_t *gpuipc_packer_add(gpuipc_engine_t *engine);
-
 /* The caller sets the first five, and zeroes the rest. */
 typedef struct {
-    gpuipc_packer_t *packer;
+    gpuipc_engine_t *engine;
     /* NULL unless the post of the destination was noted. */
     const gpuipc_posts_t *posts;
     char *fragment;

@@ -1,7 +1,6 @@
 #include "message/pull.h"
 
-#include "gpu/pin.h"
-#include "gpu/placement.h"
+#include "gpu/pinned.h"
 #include "util/size.h"
 #include "util/thread.h"
 

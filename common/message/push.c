@@ -1,6 +1,6 @@
 #include "message/push.h"
 
-#include "gpu/pin.h"
+#include "gpu/pinned.h"
 #include "gpu/stream_watch.h"
 #include "util/size.h"
 

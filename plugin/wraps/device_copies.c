@@ -19,7 +19,7 @@ const void *gpuipc_last_checked_address(void)
 
 void gpuipc_fragment_begin(gpuipc_fragment_t *fragment)
 {
-    fragment->packing.packer = gpuipc_runtime.packer;
+    fragment->packing.engine = gpuipc_runtime.engine;
     fragment->packing.posts = fragment->packing.scatters ? &gpuipc_runtime.engine->posts : NULL;
     fragment->outer = current;
     if (fragment->outer != NULL) {

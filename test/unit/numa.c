@@ -4,7 +4,7 @@
  */
 #include "check.h"
 #include "node/numa.h"
-#include "gpu/placement.h"
+#include "gpu/pinned.h"
 
 #include <linux/mempolicy.h>
 #include <sched.h>

@@ -1,4 +1,6 @@
-#include "gpu/pin.h"
+#include "gpu/pinned.h"
+
+#include "node/numa.h"
 
 #include <sys/mman.h>
 
@@ -14,6 +16,30 @@ typedef struct gpuipc_pin {
     _Atomic uint64_t tried_in;
     struct gpuipc_pin *next;
 } pin_t;
+
+gpuipc_status_t gpuipc_allocate_pinned_near(const gpuipc_env_t *env,
+                                            const gpuipc_device_info_t *device, size_t size,
+                                            void **address)
+{
+    int node = gpuipc_numa_node_of(&device->pci);
+    bool preferred = gpuipc_numa_prefer(node);
+    gpuipc_status_t status = env->device->allocate_pinned(size, address);
+    if (preferred) {
+        gpuipc_numa_reset();
+        gpuipc_log(&env->report, GPUIPC_LOG_DECISION, "pinned memory prefers NUMA node %d", node);
+    }
+    return status;
+}
+
+void gpuipc_place_host_ring(const gpuipc_env_t *env, gpuipc_segment_t *segment,
+                            const gpuipc_device_info_t *device)
+{
+    int node = gpuipc_numa_node_of(&device->pci);
+    if (gpuipc_numa_place(gpuipc_segment_host_slots(segment),
+                          segment->size - segment->host_ring_offset, node)) {
+        gpuipc_log(&env->report, GPUIPC_LOG_DECISION, "the host ring prefers NUMA node %d", node);
+    }
+}
 
 static pin_t *find_pin(gpuipc_pins_t *pins, int ordinal)
 {
@@ -73,8 +99,8 @@ char *gpuipc_pin_host_ring(const gpuipc_workspace_t *workspace, gpuipc_pins_t *p
 
 void gpuipc_unpin_host_ring(const gpuipc_env_t *env, gpuipc_pins_t *pins)
 {
-    pin_t *next = NULL;
-    for (pin_t *pin = atomic_exchange(pins, NULL); pin != NULL; pin = next) {
+    for (pin_t *pin = NULL; (pin = atomic_load(pins)) != NULL; free(pin)) {
+        atomic_store(pins, pin->next);
         gpuipc_scope_t scope;
         if (pin->pinned && gpuipc_context_enter_if_alive(env->device, &pin->context, &scope)) {
             env->device->unpin(pin->address);
@@ -83,7 +109,5 @@ void gpuipc_unpin_host_ring(const gpuipc_env_t *env, gpuipc_pins_t *pins)
         if (pin->has_own_mapping) {
             munmap(pin->address, pin->size);
         }
-        next = pin->next;
-        free(pin);
     }
 }
