@@ -4,7 +4,6 @@
  */
 #include "btl_gpuipc.h"
 
-#include "window/region.h"
 #include "wraps/device_copies.h"
 
 #include <assert.h>
@@ -47,8 +46,8 @@ mca_btl_base_registration_handle_t *mca_btl_gpuipc_register_mem(mca_btl_base_mod
     mca_btl_base_registration_handle_t *handle = malloc(sizeof(*handle));
     if (handle != NULL && endpoint == MCA_BTL_ENDPOINT_ANY) {
         /* osc/rdma has just had the program's own address checked, and may then have rounded it. */
-        gpuipc_region_offer(gpuipc_runtime.engine, base, size, gpuipc_last_checked_address(),
-                            &handle->offer);
+        gpuipc_offer_window(&gpuipc_runtime.engine->cache, &gpuipc_runtime.engine->gpus, base, size,
+                            gpuipc_last_checked_address(), &handle->offer);
     } else if (handle != NULL) {
         gpuipc_message_offer(gpuipc_runtime.engine, endpoint->peer, base, size, &handle->offer);
     }
@@ -65,10 +64,9 @@ int mca_btl_gpuipc_deregister_mem(mca_btl_base_module_t *btl,
     return OPAL_SUCCESS;
 }
 
-static bool read_peer(gpuipc_get_t *get)
+static bool copy_host(gpuipc_get_t *get, void *local, uint64_t remote, size_t size)
 {
-    return mca_btl_gpuipc_endpoint_copy(((get_t *) get)->endpoint, get->copy.local,
-                                        get->copy.remote, get->copy.size, false);
+    return mca_btl_gpuipc_endpoint_copy(((get_t *) get)->endpoint, local, remote, size, false);
 }
 
 static void done(gpuipc_get_t *finished, bool arrived)
@@ -109,7 +107,7 @@ int mca_btl_gpuipc_get(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *en
                                       .offer = offer},
                              .local_posted = gpuipc_receives_are_noted(),
                              .remote_posted = true,
-                             .read_peer = read_peer,
+                             .copy_host = copy_host,
                              .done = done},
                    .endpoint = endpoint,
                    .completion = completion};

@@ -27,10 +27,10 @@ typedef struct {
     mca_btl_gpuipc_completion_t completion;
 } access_t;
 
-static bool copy_host(gpuipc_access_t *access, void *local, uint64_t remote, size_t size)
+static bool copy_host(gpuipc_get_t *get, void *local, uint64_t remote, size_t size)
 {
-    return mca_btl_gpuipc_endpoint_copy(((access_t *) access)->endpoint, local, remote, size,
-                                        access->writes);
+    return mca_btl_gpuipc_endpoint_copy(((access_t *) get)->endpoint, local, remote, size,
+                                        get->copy.writes);
 }
 
 static void done(gpuipc_access_t *finished)
@@ -51,13 +51,14 @@ static access_t *prepare(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t remote, c
     access_t *access = malloc(sizeof(*access));
     if (access != NULL) {
         atomic_fetch_add_explicit(&mca_btl_gpuipc.accesses, 1, memory_order_relaxed);
-        access->super.peer = endpoint->peer;
-        access->super.local = completion->local;
-        access->super.remote = remote;
-        access->super.size = size;
-        access->super.copy_host = copy_host;
-        access->super.done = done;
-        memcpy(&access->super.offer, offer, sizeof(access->super.offer));
+        access->super = (gpuipc_access_t){.get = {.copy = {.peer = endpoint->peer,
+                                                           .local = completion->local,
+                                                           .remote = remote,
+                                                           .size = size},
+                                                  .copy_host = copy_host},
+                                          .windows = gpuipc_runtime.windows,
+                                          .done = done};
+        memcpy(&access->super.get.copy.offer, offer, sizeof(gpuipc_offer_t));
         access->endpoint = endpoint;
         access->completion = *completion;
     }
@@ -76,8 +77,8 @@ int mca_btl_gpuipc_window_access(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t r
     if (access == NULL) {
         return OPAL_ERR_OUT_OF_RESOURCE;
     }
-    access->super.writes = writes;
-    gpuipc_access_start(gpuipc_runtime.windows, &access->super);
+    access->super.get.copy.writes = writes;
+    gpuipc_access_start(&access->super);
     return OPAL_SUCCESS;
 }
 
@@ -94,8 +95,6 @@ static int start_atomic(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t remote, co
         return OPAL_ERR_OUT_OF_RESOURCE;
     }
     access->atomic.operation = operation;
-    access->atomic.result = completion->local;
-    access->atomic.done = done;
     gpuipc_atomic_start(gpuipc_runtime.atomics, &access->atomic);
     return OPAL_SUCCESS;
 }

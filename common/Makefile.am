@@ -6,8 +6,7 @@ AM_CFLAGS = $(WARN_CFLAGS) -pthread -fvisibility=hidden
 libcommon_la_SOURCES = \
 	message/get.c message/get.h message/pull.c message/pull.h message/push.c message/push.h \
 	message/ring.c message/ring.h message/staging.h \
-	window/access.c window/access.h window/atomic.c window/atomic.h window/region.c \
-	window/region.h window/served.c window/served.h \
+	window/access.c window/access.h window/atomic.c window/atomic.h \
 	layout/packing.c layout/packing.h \
 	engine/engine.c engine/engine.h \
 	remote/link.c remote/link.h remote/offer.c remote/offer.h remote/path.c remote/path.h \

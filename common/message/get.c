@@ -260,9 +260,11 @@ static int poll(void *state)
 
 static bool copy_on_host(const gpuipc_env_t *env, gpuipc_get_t *get)
 {
-    if (get->facts.to_self) {
-        memmove(get->copy.local, (void *) (uintptr_t) get->copy.remote, get->copy.size);
-    } else if (get->read_peer == NULL || !get->read_peer(get)) {
+    const gpuipc_remote_copy_t *copy = &get->copy;
+    if (get->facts.to_self || get->carried) {
+        memmove(copy->local, (void *) (uintptr_t) copy->remote, copy->size);
+    } else if (get->copy_host == NULL ||
+               !get->copy_host(get, copy->local, copy->remote, copy->size)) {
         gpuipc_count_one(env, GPUIPC_COUNT_FALLBACK_SINGLE_COPY);
         return false;
     }
@@ -281,11 +283,12 @@ bool gpuipc_get_start(gpuipc_messages_t *messages, gpuipc_get_t *get)
     gpuipc_sync_copies_finish(&engine->sync_copies);
     gpuipc_query(env, copy->local, &copy->buffer);
     gpuipc_facts_t *facts = &get->facts;
-    *facts = (gpuipc_facts_t){.size = copy->size,
-                              .source = copy->offer.source,
-                              .to_device = copy->buffer.kind != GPUIPC_MEMORY_HOST,
-                              .to_self =
-                                  gpuipc_node_is_self(&engine->node, copy->peer) && !get->carried};
+    *facts =
+        (gpuipc_facts_t){.size = copy->size,
+                         .source = copy->offer.source,
+                         .to_device = copy->buffer.kind != GPUIPC_MEMORY_HOST,
+                         .to_self = !get->carried && gpuipc_node_is_self(&engine->node, copy->peer),
+                         .unmappable = get->unmappable};
     if (facts->to_device && !gpuipc_buffer_reaches(env, &copy->buffer, copy->local, copy->size)) {
         return false;
     }

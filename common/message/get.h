@@ -27,8 +27,10 @@ typedef struct gpuipc_get {
     bool remote_posted;
     /* The data has come in a record, and lies in our host memory. It is no message to count. */
     bool carried;
-    /* May be NULL. Copies the whole message straight from the peer's host memory, if it can. */
-    bool (*read_peer)(struct gpuipc_get *get);
+    /* The caller has found that the offer cannot be mapped. */
+    bool unmappable;
+    /* May be NULL. Copies between host memory here and there in the copy's direction, if it can. */
+    bool (*copy_host)(struct gpuipc_get *get, void *local, uint64_t remote, size_t size);
     /* If it has not `arrived`, the sender's buffer is untouched and can go another way. */
     void (*done)(struct gpuipc_get *get, bool arrived);
 

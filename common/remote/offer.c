@@ -3,6 +3,13 @@
 #include "gpu/default_stream.h"
 #include "util/size.h"
 
+#include <unistd.h>
+
+enum {
+    /* Both vendors start every allocation at a multiple of this. */
+    ALLOCATION_ALIGNMENT = 256
+};
+
 static bool waits_for_request(gpuipc_cache_t *cache, const gpuipc_buffer_t *buffer)
 {
     const gpuipc_device_t *device = cache->env->device;
@@ -64,4 +71,27 @@ void gpuipc_offer_make(gpuipc_cache_t *cache, gpuipc_gpus_t *gpus, gpuipc_peer_t
     if (offer->source == GPUIPC_SOURCE_EXPORTED && !asked) {
         gpuipc_prior_work_wait(env, NULL, buffer);
     }
+}
+
+/* The middle of a range of several pages is in the part that was asked for. */
+void gpuipc_offer_window(gpuipc_cache_t *cache, gpuipc_gpus_t *gpus, const char *address,
+                         size_t size, const void *likely, gpuipc_offer_t *offer)
+{
+    gpuipc_buffer_t buffer = {.kind = GPUIPC_MEMORY_HOST};
+    if ((uintptr_t) likely - (uintptr_t) address < size) {
+        gpuipc_query(cache->env, likely, &buffer);
+    }
+    if (buffer.kind == GPUIPC_MEMORY_HOST) {
+        gpuipc_query(cache->env, address + size / 2, &buffer);
+    }
+    size_t unsure = size <= (size_t) sysconf(_SC_PAGESIZE) ? size : 0;
+    for (size_t at = 0; at < unsure && buffer.kind == GPUIPC_MEMORY_HOST;
+         at += ALLOCATION_ALIGNMENT) {
+        gpuipc_query(cache->env, address + at, &buffer);
+    }
+    if (buffer.kind != GPUIPC_MEMORY_HOST) {
+        /* From now on this rank has a context in which to map its peers' windows. */
+        (void) gpuipc_ensure_workspace(gpus, &buffer);
+    }
+    gpuipc_offer_make(cache, gpus, NULL, &buffer, buffer.base, buffer.size, false, offer);
 }

@@ -30,4 +30,11 @@ void gpuipc_offer_make(gpuipc_cache_t *cache, gpuipc_gpus_t *gpus, gpuipc_peer_t
                        const gpuipc_buffer_t *buffer, const void *address, uint64_t size,
                        bool asked, gpuipc_offer_t *offer);
 
+/*
+ * Offers the memory of a window. The range may have been rounded to pages, and so take in other
+ * allocations and gaps. `likely` is an address in the part that matters, if it lies in the range.
+ */
+void gpuipc_offer_window(gpuipc_cache_t *cache, gpuipc_gpus_t *gpus, const char *address,
+                         size_t size, const void *likely, gpuipc_offer_t *offer);
+
 #endif

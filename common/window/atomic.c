@@ -10,7 +10,6 @@
 struct gpuipc_atomics {
     const gpuipc_windows_t *windows;
     uint16_t tag;
-    uint16_t done_tag;
     /* How many operations we have proposed to their targets. */
     _Atomic uint64_t tickets;
 };
@@ -30,11 +29,6 @@ typedef struct {
 static_assert(sizeof(proposal_t) <= GPUIPC_QUEUE_INLINE,
               "a proposal lies in its cell, and is aligned");
 
-typedef struct {
-    uint64_t cookie;
-    uint64_t old;
-} answer_t;
-
 static uint64_t apply(const gpuipc_operation_t *operation, uint64_t old, uint64_t size)
 {
     switch (operation->kind) {
@@ -53,10 +47,16 @@ static uint64_t apply(const gpuipc_operation_t *operation, uint64_t old, uint64_
     }
 }
 
-/* Only bytes that change are written: the caller may hold just a part of the word. */
-static uint64_t changed_bytes(uint64_t old, uint64_t word, uint64_t size, uint64_t *first)
+/*
+ * Applies the operation to `*word`. Returns how many bytes from `*first` on have changed. Only
+ * those are written: the caller may hold just a part of the word.
+ */
+static uint64_t change(const gpuipc_operation_t *operation, uint64_t *word, uint64_t size,
+                       uint64_t *first)
 {
-    uint64_t changes = (old ^ word) & UINT64_MAX >> (64 - 8 * size);
+    const uint64_t old = *word;
+    *word = apply(operation, old, size);
+    uint64_t changes = (old ^ *word) & UINT64_MAX >> (64 - 8 * size);
     *first = changes != 0 ? (uint64_t) __builtin_ctzll(changes) / 8 : 0;
     return changes != 0 ? 8 - (uint64_t) __builtin_clzll(changes) / 8 - *first : 0;
 }
@@ -64,38 +64,37 @@ static uint64_t changed_bytes(uint64_t old, uint64_t word, uint64_t size, uint64
 static void modify(gpuipc_access_t *access)
 {
     gpuipc_atomic_t *atomic = GPUIPC_CONTAINER(access, gpuipc_atomic_t, access);
-    const uint64_t old = atomic->word;
+    gpuipc_remote_copy_t *copy = &access->get.copy;
     uint64_t first = 0;
-    memcpy(atomic->result, &old, access->size);
-    atomic->word = apply(&atomic->operation, old, access->size);
-    access->size = changed_bytes(old, atomic->word, access->size, &first);
-    if (access->size == 0) {
-        atomic->done(access);
-        return;
-    }
-    access->local += first;
-    access->remote += first;
-    access->writes = true;
+    memcpy(atomic->result, &atomic->word, copy->size);
+    copy->size = change(&atomic->operation, &atomic->word, copy->size, &first);
+    copy->local += first;
+    copy->remote += first;
+    copy->writes = true;
     access->done = atomic->done;
-    gpuipc_access_start(access->windows, access);
+    if (copy->size > 0) {
+        gpuipc_access_start(access);
+    } else {
+        access->done(access);
+    }
 }
 
 /* A withdrawn proposal stays in the inbox, and so spares the next ones the wait. */
 static bool target_takes_over(gpuipc_atomics_t *atomics, gpuipc_atomic_t *atomic)
 {
     gpuipc_engine_t *engine = atomics->windows->engine;
-    const gpuipc_access_t *access = &atomic->access;
-    gpuipc_segment_t *segment = gpuipc_node_attach(&engine->node, access->peer);
+    const gpuipc_remote_copy_t *copy = &atomic->access.get.copy;
+    gpuipc_segment_t *segment = gpuipc_node_attach(&engine->node, copy->peer);
     gpuipc_reservation_t reservation;
     if (segment == NULL || !gpuipc_queue_is_empty(gpuipc_segment_inbox(segment)) ||
-        !gpuipc_channel_reserve(&engine->channel, access->peer, atomics->tag, sizeof(proposal_t),
+        !gpuipc_channel_reserve(&engine->channel, copy->peer, atomics->tag, sizeof(proposal_t),
                                 &reservation)) {
         return false;
     }
     uint64_t ticket = (engine->node.address.token + 2 * atomic_fetch_add(&atomics->tickets, 1)) | 1;
     proposal_t *proposal = reservation.body;
-    *proposal =
-        (proposal_t){ticket, (uintptr_t) atomic, access->remote, access->size, atomic->operation};
+    *proposal = (proposal_t){ticket, (uintptr_t) &atomic->access, copy->remote, copy->size,
+                             atomic->operation};
     gpuipc_queue_publish(&reservation);
     uint64_t deadline = gpuipc_now() + PROPOSAL_NANOSECONDS;
     while (atomic_load_explicit(&proposal->ticket, memory_order_relaxed) == ticket) {
@@ -108,44 +107,35 @@ static bool target_takes_over(gpuipc_atomics_t *atomics, gpuipc_atomic_t *atomic
 
 void gpuipc_atomic_start(gpuipc_atomics_t *atomics, gpuipc_atomic_t *atomic)
 {
-    gpuipc_engine_t *engine = atomics->windows->engine;
     gpuipc_access_t *access = &atomic->access;
-    if (access->offer.source == GPUIPC_SOURCE_HOST && target_takes_over(atomics, atomic)) {
-        gpuipc_count(engine->env->counters, GPUIPC_COUNT_WINDOW_HOST, 1);
+    if (access->get.copy.offer.source == GPUIPC_SOURCE_HOST && target_takes_over(atomics, atomic)) {
+        gpuipc_count_one(atomics->windows->engine->env, GPUIPC_COUNT_WINDOW_HOST);
         return;
     }
+    atomic->result = access->get.copy.local;
+    atomic->done = access->done;
     atomic->word = 0;
-    access->local = (char *) &atomic->word;
-    access->writes = false;
+    access->get.copy.local = (char *) &atomic->word;
     access->done = modify;
-    gpuipc_access_start(atomics->windows, access);
+    gpuipc_access_start(access);
 }
 
 static void serve(void *state, const gpuipc_received_t *record)
 {
-    const gpuipc_atomics_t *atomics = state;
+    const gpuipc_windows_t *windows = ((gpuipc_atomics_t *) state)->windows;
     proposal_t *proposal = record->body;
     if (atomic_exchange(&proposal->ticket, 0) == 0) {
         return;
     }
     char *address = (char *) (uintptr_t) proposal->address;
-    answer_t answer = {.cookie = proposal->cookie};
+    uint64_t word = 0;
     uint64_t first = 0;
-    memcpy(&answer.old, address, proposal->size);
-    uint64_t word = apply(&proposal->operation, answer.old, proposal->size);
-    uint64_t changed = changed_bytes(answer.old, word, proposal->size, &first);
+    memcpy(&word, address, proposal->size);
+    uint64_t done[] = {proposal->cookie, word};
+    uint64_t changed = change(&proposal->operation, &word, proposal->size, &first);
     memcpy(address + first, (char *) &word + first, changed);
-    gpuipc_channel_send(&atomics->windows->engine->channel, record->peer, atomics->done_tag,
-                        &answer, sizeof(answer));
-}
-
-static void served(void *state, const gpuipc_received_t *record)
-{
-    (void) state;
-    const answer_t *answer = record->body;
-    gpuipc_atomic_t *atomic = (gpuipc_atomic_t *) (uintptr_t) answer->cookie;
-    memcpy(atomic->result, &answer->old, atomic->access.size);
-    atomic->done(&atomic->access);
+    gpuipc_channel_send(&windows->engine->channel, record->peer, windows->done_tag, done,
+                        sizeof(proposal->cookie) + proposal->size);
 }
 
 gpuipc_atomics_t *gpuipc_atomics_add(const gpuipc_windows_t *windows)
@@ -155,6 +145,5 @@ gpuipc_atomics_t *gpuipc_atomics_add(const gpuipc_windows_t *windows)
         gpuipc_engine_add_feature(windows->engine, (gpuipc_feature_t){0}, sizeof(*atomics));
     atomics->windows = windows;
     atomics->tag = gpuipc_channel_register(channel, (gpuipc_handler_t){serve, atomics});
-    atomics->done_tag = gpuipc_channel_register(channel, (gpuipc_handler_t){served, NULL});
     return atomics;
 }

@@ -1,10 +1,10 @@
 /*
  * A read-modify-write of one word in a peer's window. The caller sees to it that no other runs on
- * that word meanwhile. It owns the object and fills its first part, and that of the access but for
- * `local`, `writes` and `done`. The size is 4 or 8, and the processor is little-endian.
+ * that word meanwhile. It owns the object, and fills its access as for a get of the word's former
+ * value. The size is 4 or 8, and the processor is little-endian.
  *
  * It is a get and a put. A target that is polling just now does it faster in its own host memory,
- * so ATOMIC proposes the work to it for a moment first. If it takes it, it answers ATOMIC_DONE.
+ * so ATOMIC proposes the work to it for a moment first. If it takes it, it answers DONE.
  */
 #ifndef GPUIPC_WINDOW_ATOMIC_H
 #define GPUIPC_WINDOW_ATOMIC_H
@@ -29,10 +29,10 @@ typedef struct {
 typedef struct gpuipc_atomic {
     gpuipc_access_t access;
     gpuipc_operation_t operation;
-    /* Takes the word's former value. */
+
+    /* The caller's, while the access gets and puts `word`. */
     void *result;
     void (*done)(gpuipc_access_t *access);
-
     uint64_t word;
 } gpuipc_atomic_t;
 
