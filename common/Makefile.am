@@ -4,12 +4,12 @@ AM_CPPFLAGS = -iquote $(srcdir) $(CUDA_CPPFLAGS) $(ROCM_CPPFLAGS) $(HWLOC_CPPFLA
 AM_CFLAGS = $(WARN_CFLAGS) -pthread -fvisibility=hidden
 
 libcommon_la_SOURCES = \
-	message/get.c message/get.h message/pull.c message/pull.h message/push.c message/push.h \
+	message/get.c message/get.h message/pull.c message/pull.h message/push.c \
 	message/ring.c message/ring.h message/staging.h \
 	window/access.c window/access.h window/atomic.c window/atomic.h \
 	layout/packing.c layout/packing.h \
 	engine/engine.c engine/engine.h \
-	remote/link.c remote/link.h remote/offer.c remote/offer.h remote/path.c remote/path.h \
+	remote/offer.c remote/offer.h remote/path.c remote/path.h \
 	remote/remote_copy.c remote/remote_copy.h remote/route.c remote/route.h \
 	channel/channel.c channel/channel.h \
 	gpu/copy_stream.c gpu/copy_stream.h gpu/default_stream.c gpu/default_stream.h gpu/gpu.c \

@@ -3,7 +3,7 @@
 #include "cache/hook.h"
 #include "child.h"
 #include "device/vendor.h"
-#include "remote/link.h"
+#include "remote/route.h"
 #include "util/size.h"
 
 #include <stdio.h>

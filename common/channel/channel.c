@@ -14,9 +14,7 @@ enum {
 /* In each peer. */
 typedef struct {
     gpuipc_fifo_t records;
-    /* While it is in the list of blocked peers. */
-    _Atomic(gpuipc_peer_t *) peer;
-    gpuipc_fifo_item_t item;
+    _Atomic uint32_t count;
 } pending_t;
 
 bool gpuipc_channel_init(gpuipc_channel_t *channel, const gpuipc_env_t *env, gpuipc_node_t *node)
@@ -72,7 +70,7 @@ bool gpuipc_channel_reserve(gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint
                      gpuipc_error());
     }
     const pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);
-    return atomic_load_explicit(&pending->peer, memory_order_relaxed) == NULL &&
+    return atomic_load_explicit(&pending->count, memory_order_relaxed) == 0 &&
            reserve_in(channel, segment, tag, size, reservation);
 }
 
@@ -106,10 +104,8 @@ void gpuipc_channel_send_later(gpuipc_channel_t *channel, gpuipc_peer_t *peer,
     pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);
     gpuipc_lock(&channel->lock);
     gpuipc_fifo_push(&pending->records, &record->item);
-    if (atomic_exchange(&pending->peer, peer) == NULL) {
-        atomic_fetch_add(&channel->blocked_count, 1);
-        gpuipc_fifo_push(&channel->blocked, &pending->item);
-    }
+    atomic_fetch_add(&pending->count, 1);
+    atomic_fetch_add(&channel->pending_count, 1);
     gpuipc_unlock(&channel->lock);
 }
 
@@ -134,7 +130,8 @@ void gpuipc_channel_send(gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_
 /* Under the lock. Moves what fits from the pending records to `sent`. True if that was all. */
 static bool retry(gpuipc_channel_t *channel, gpuipc_peer_t *peer, gpuipc_fifo_t *sent)
 {
-    gpuipc_fifo_t *records = &((pending_t *) gpuipc_peer_room(peer, channel->in_peers))->records;
+    pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);
+    gpuipc_fifo_t *records = &pending->records;
     while (records->first != NULL) {
         const gpuipc_outgoing_t *record = GPUIPC_CONTAINER(records->first, gpuipc_outgoing_t, item);
         gpuipc_reservation_t reservation;
@@ -144,6 +141,8 @@ static bool retry(gpuipc_channel_t *channel, gpuipc_peer_t *peer, gpuipc_fifo_t 
         }
         (void) publish(record, &reservation);
         gpuipc_fifo_push(sent, gpuipc_fifo_pop(records));
+        atomic_fetch_sub(&pending->count, 1);
+        atomic_fetch_sub(&channel->pending_count, 1);
     }
     return true;
 }
@@ -160,20 +159,13 @@ static int report_sent(gpuipc_fifo_t *sent, bool at_end)
 
 int gpuipc_channel_send_pending(gpuipc_channel_t *channel)
 {
-    if (atomic_load_explicit(&channel->blocked_count, memory_order_relaxed) == 0 ||
+    if (atomic_load_explicit(&channel->pending_count, memory_order_relaxed) == 0 ||
         !gpuipc_try_lock(&channel->lock)) {
         return 0;
     }
     gpuipc_fifo_t sent = {0};
-    gpuipc_fifo_t blocked = gpuipc_fifo_take(&channel->blocked);
-    for (pending_t *pending = NULL;
-         (pending = GPUIPC_FIFO_POP(&blocked, pending_t, item)) != NULL;) {
-        if (retry(channel, atomic_load(&pending->peer), &sent)) {
-            atomic_store(&pending->peer, NULL);
-            atomic_fetch_sub(&channel->blocked_count, 1);
-        } else {
-            gpuipc_fifo_push(&channel->blocked, &pending->item);
-        }
+    for (gpuipc_peer_t *peer = NULL; (peer = gpuipc_node_walk(channel->node, peer)) != NULL;) {
+        (void) retry(channel, peer, &sent);
     }
     gpuipc_unlock(&channel->lock);
     return report_sent(&sent, false);

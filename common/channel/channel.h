@@ -50,10 +50,9 @@ typedef struct {
     _Atomic bool reading;
     /* Records to a peer that has ended are written here, and never read. */
     gpuipc_record_t *discarded;
-    /* Guards the pending records, and the list of peers that have any. */
+    /* Guards the pending records, which lie in each peer. */
     gpuipc_lock_t lock;
-    gpuipc_fifo_t blocked;
-    _Atomic uint32_t blocked_count;
+    _Atomic uint32_t pending_count;
 } gpuipc_channel_t;
 
 /* The object must be zero. False if there is no memory. */

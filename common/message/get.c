@@ -1,7 +1,5 @@
 #include "message/get.h"
 
-#include "message/push.h"
-
 #include <inttypes.h>
 
 /* Bounds the copies in our streams and the requests in the peer's inbox. */
@@ -114,7 +112,7 @@ static void ended(gpuipc_remote_copy_t *copy)
 static void start_pull(gpuipc_get_t *get)
 {
     get->state = GPUIPC_GET_STAGING;
-    gpuipc_pull_start(get->messages->pulls, &get->pull);
+    gpuipc_pull_start(&get->pull);
 }
 
 static bool is_between_devices(const gpuipc_facts_t *facts)
@@ -130,15 +128,16 @@ static void stage(gpuipc_get_t *get)
     gpuipc_facts_t *facts = &get->facts;
     leave_place(get);
     get->state = GPUIPC_GET_WAITING_TO_STAGE;
-    get->pull = (gpuipc_pull_t){.copy = &get->copy, .unposted = !get->remote_posted};
+    get->pull = (gpuipc_pull_t){
+        .pulls = messages->pulls, .copy = &get->copy, .request.unposted = !get->remote_posted};
     facts->no_ring = gpuipc_choose_path(settings, facts) == GPUIPC_PATH_STAGED &&
-                     !gpuipc_pull_prepare_device_ring(messages->pulls, &get->pull);
+                     !gpuipc_pull_prepare_device_ring(&get->pull);
     get->path = gpuipc_choose_path(settings, facts);
     if (get->path == GPUIPC_PATH_HOST_STAGED && is_between_devices(facts) &&
         !gpuipc_path_bounces(settings, facts)) {
         gpuipc_warn_of_host_staging(&messages->staging, facts->size);
     }
-    if (!gpuipc_pull_prepare_host_ring(messages->pulls, &get->pull)) {
+    if (!gpuipc_pull_prepare_host_ring(&get->pull)) {
         gpuipc_warn_of_host_staging(&messages->staging, facts->to_device ? facts->size : 0);
         finish(get, false);
     } else if (take_place(get, &sender_of(get)->staged, GPUIPC_GET_WAITING_TO_STAGE)) {

@@ -25,8 +25,7 @@ typedef struct {
     /* The copy out of each chunk, by its first slot. */
     drain_t drains[GPUIPC_RING_SLOTS];
 
-    /* The rest is for a ring on a device. One that has slots and is not ready cannot be exported.
-     */
+    /* The rest is for a device ring. One that has slots and is not ready cannot be exported. */
     const gpuipc_workspace_t *workspace;
     gpuipc_buffer_t buffer;
     bool unexportable;
@@ -39,7 +38,6 @@ struct gpuipc_pulls {
     uint32_t stream;
     /* Of how many pulls are under way from each peer. */
     size_t in_peers;
-    _Atomic uint32_t under_way;
     _Atomic bool host_ring_placed;
     gpuipc_pins_t host_pins;
     _Atomic uint32_t device_rings;
@@ -102,12 +100,12 @@ static bool allocate_ring(const gpuipc_env_t *env, reader_t *reader)
 
 static bool export_ring(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull, uint32_t ring)
 {
-    gpuipc_offer_t *offer = &pull->ring_offer;
+    gpuipc_offer_t *offer = &pull->request.offer;
     offer->device = pull->copy->workspace->info;
     offer->allocation_size = pulls->readers[ring].size;
     bool exported = gpuipc_cache_export(&pulls->engine->cache, &pulls->readers[ring].buffer, true,
                                         pull->copy->peer, &offer->export);
-    pull->ring = exported ? ring : GPUIPC_HOST_RING;
+    pull->request.ring = exported ? ring : GPUIPC_HOST_RING;
     return exported;
 }
 
@@ -145,8 +143,9 @@ static gpuipc_counter_t make_ring(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull)
     return GPUIPC_COUNT_FALLBACK_EXPORT_FAILED;
 }
 
-bool gpuipc_pull_prepare_device_ring(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull)
+bool gpuipc_pull_prepare_device_ring(gpuipc_pull_t *pull)
 {
+    gpuipc_pulls_t *pulls = pull->pulls;
     gpuipc_counter_t reason = GPUIPC_COUNT_FALLBACK_EXPORT_FAILED;
     uint32_t ring = atomic_load(&pulls->ring_of[pull->copy->workspace->ordinal]);
     if (ring != 0 && atomic_load(&pulls->readers[ring].ready)) {
@@ -158,12 +157,14 @@ bool gpuipc_pull_prepare_device_ring(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull)
     }
     bool counted = reason == GPUIPC_COUNT_FALLBACK_EXPORT_FAILED &&
                    pull->copy->offer.source == GPUIPC_SOURCE_EXPORT_FAILED;
-    gpuipc_count(pulls->engine->env->counters, reason, pull->ring == GPUIPC_HOST_RING && !counted);
-    return pull->ring != GPUIPC_HOST_RING;
+    gpuipc_count(pulls->engine->env->counters, reason,
+                 pull->request.ring == GPUIPC_HOST_RING && !counted);
+    return pull->request.ring != GPUIPC_HOST_RING;
 }
 
-bool gpuipc_pull_prepare_host_ring(gpuipc_pulls_t *pulls, const gpuipc_pull_t *pull)
+bool gpuipc_pull_prepare_host_ring(const gpuipc_pull_t *pull)
 {
+    gpuipc_pulls_t *pulls = pull->pulls;
     gpuipc_node_t *node = &pulls->engine->node;
     const gpuipc_remote_copy_t *copy = pull->copy;
     reader_t *reader = &pulls->readers[GPUIPC_HOST_RING];
@@ -181,18 +182,18 @@ bool gpuipc_pull_prepare_host_ring(gpuipc_pulls_t *pulls, const gpuipc_pull_t *p
     return atomic_load(&reader->ready);
 }
 
-void gpuipc_pull_start(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull)
+void gpuipc_pull_start(gpuipc_pull_t *pull)
 {
+    gpuipc_pulls_t *pulls = pull->pulls;
     gpuipc_peer_t *peer = pull->copy->peer;
-    gpuipc_pull_request_t request = {(uintptr_t) pull, pull->copy->remote, pull->copy->size,
-                                     pull->unposted,   pull->ring,         pull->ring_offer};
-    pull->pulls = pulls;
+    pull->request.cookie = (uintptr_t) pull;
+    pull->request.address = pull->copy->remote;
+    pull->request.size = pull->copy->size;
     if (atomic_fetch_add((_Atomic uint32_t *) gpuipc_peer_room(peer, pulls->in_peers), 1) == 0) {
         atomic_fetch_add(&own_tables(pulls)->senders, 1);
     }
-    atomic_fetch_add(&pulls->under_way, 1);
-    gpuipc_channel_send(&pulls->engine->channel, peer, pulls->staging->pull_tag, &request,
-                        sizeof(request));
+    gpuipc_channel_send(&pulls->engine->channel, peer, pulls->staging->pull_tag, &pull->request,
+                        sizeof(pull->request));
 }
 
 static void drained(gpuipc_op_t *op)
@@ -208,7 +209,6 @@ static void drained(gpuipc_op_t *op)
         if (atomic_fetch_sub(from_peer, 1) == 1) {
             atomic_fetch_sub(&own_tables(pulls)->senders, 1);
         }
-        atomic_fetch_sub(&pulls->under_way, 1);
         pull->copy->ended(pull->copy);
     }
 }
@@ -253,13 +253,13 @@ static uint64_t start_drain(gpuipc_pulls_t *pulls, uint32_t ring, int first)
 static int poll(void *state)
 {
     gpuipc_pulls_t *pulls = state;
+    gpuipc_ring_tables_t *tables = own_tables(pulls);
     int started = 0;
-    for (uint32_t ring = 0; atomic_load(&pulls->under_way) > 0 && ring <= pulls->device_rings;
+    for (uint32_t ring = 0; atomic_load(&tables->senders) > 0 && ring <= pulls->device_rings;
          ring++) {
         _Atomic uint64_t *left = &pulls->readers[ring].left;
-        uint64_t filled = atomic_load(left) != 0
-                              ? atomic_exchange(left, 0)
-                              : gpuipc_ring_take(&own_tables(pulls)->rings[ring]);
+        uint64_t filled = atomic_load(left) != 0 ? atomic_exchange(left, 0)
+                                                 : gpuipc_ring_take(&tables->rings[ring]);
         for (uint64_t copied = 0; filled != 0 && copied < GPUIPC_HOST_BYTES_PER_VISIT;
              filled &= filled - 1, started++) {
             copied += start_drain(pulls, ring, __builtin_ctzll(filled));

@@ -1,4 +1,11 @@
-#include "message/push.h"
+/*
+ * Staging, on the sender's side: fills the ring that a receiver's PULL names.
+ *
+ * A chunk's slots are claimed when its copy starts, and published when that has ended. Progress
+ * does not wait in between. If the program has left MPI by then, a thread publishes them, so that a
+ * sender that is away holds nothing that a third rank needs.
+ */
+#include "message/staging.h"
 
 #include "gpu/pinned.h"
 #include "gpu/stream_watch.h"

@@ -1,6 +1,6 @@
 /*
  * What the two sides of a staged message share. The receiver sends PULL, which names one of its
- * rings (pull.h). The sender fills that ring a chunk at a time (push.h), and the receiver drains
+ * rings (pull.h). The sender fills that ring a chunk at a time (push.c), and the receiver drains
  * it. So the rings do not grow with the number of peers, and no slot is taken before a match.
  */
 #ifndef GPUIPC_MESSAGE_STAGING_H
@@ -42,6 +42,9 @@ typedef struct {
     gpuipc_lock_t setup_lock;
     _Atomic bool warned;
 } gpuipc_staging_t;
+
+/* Adds the sender's side, and registers the tag of PULL. */
+void gpuipc_pushes_add(gpuipc_staging_t *staging);
 
 /* Progress stops copying with the processor after this much, so that it returns soon. */
 #define GPUIPC_HOST_BYTES_PER_VISIT ((uint64_t) 1 << 20)

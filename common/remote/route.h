@@ -7,7 +7,7 @@
 
 #include "gpu/workspace.h"
 #include "node/node.h"
-#include "remote/link.h"
+#include "node/topology.h"
 
 typedef struct gpuipc_route {
     int ordinal;
@@ -38,6 +38,14 @@ gpuipc_route_t *gpuipc_route_to(gpuipc_routes_t *routes, gpuipc_peer_t *peer,
                                 const gpuipc_workspace_t *local,
                                 const gpuipc_device_info_t *remote);
 
+/*
+ * The link to choose paths by. A route through a processor counts as unknown unless the driver or
+ * hwloc rules NVLink and XGMI out: most builds of hwloc see neither.
+ */
+gpuipc_link_kind_t gpuipc_find_link(const gpuipc_env_t *env, gpuipc_topology_t *topology,
+                                    const gpuipc_device_info_t *local,
+                                    const gpuipc_device_info_t *remote);
+/* The same, looked up once for each route. */
 gpuipc_link_kind_t gpuipc_route_link(gpuipc_routes_t *routes, gpuipc_route_t *route,
                                      const gpuipc_device_info_t *local,
                                      const gpuipc_device_info_t *remote);

@@ -1,6 +1,6 @@
 /* The links of the made-up machines, where a topology comes from, and what the driver adds. */
 #include "machine.h"
-#include "remote/link.h"
+#include "remote/route.h"
 
 #include <hwloc.h>
 #include <stdlib.h>
