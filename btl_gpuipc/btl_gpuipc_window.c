@@ -95,7 +95,7 @@ static int start_atomic(mca_btl_gpuipc_endpoint_t *endpoint, uint64_t remote, co
         return OPAL_ERR_OUT_OF_RESOURCE;
     }
     access->atomic.operation = operation;
-    gpuipc_atomic_start(gpuipc_runtime.atomics, &access->atomic);
+    gpuipc_atomic_start(&access->atomic);
     return OPAL_SUCCESS;
 }
 

@@ -80,7 +80,7 @@ static bool start(gpuipc_runtime_t *runtime)
     engine->routes.topology.source = gpuipc_launcher_topology;
     runtime->messages = gpuipc_messages_add(engine);
     runtime->windows = gpuipc_windows_add(engine, runtime->messages);
-    runtime->atomics = gpuipc_atomics_add(runtime->windows);
+    gpuipc_windows_add_atomics(runtime->windows);
     if (!gpuipc_engine_open(engine) || !publish_address(&engine->node.address)) {
         gpuipc_engine_destroy(engine);
         return false;

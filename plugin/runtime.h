@@ -25,7 +25,6 @@ typedef struct {
     gpuipc_engine_t *engine;
     gpuipc_messages_t *messages;
     gpuipc_windows_t *windows;
-    gpuipc_atomics_t *atomics;
 } gpuipc_runtime_t;
 
 extern gpuipc_runtime_t gpuipc_runtime;

@@ -44,10 +44,19 @@ void gpuipc_channel_close(gpuipc_channel_t *channel)
     atomic_store(&channel->node->segment->closed, 1);
 }
 
-/* A peer may end while answers to it are due. */
-static bool reserve_in(const gpuipc_channel_t *channel, gpuipc_segment_t *segment, uint16_t tag,
-                       size_t size, gpuipc_reservation_t *reservation)
+static void attach(const gpuipc_channel_t *channel, gpuipc_peer_t *peer)
 {
+    if (gpuipc_node_attach(channel->node, peer) == NULL && !atomic_load(&peer->ended)) {
+        gpuipc_fatal(&channel->env->report, "cannot reach the shared memory of a peer: %s",
+                     gpuipc_error());
+    }
+}
+
+/* A peer may end while answers to it are due. */
+static bool reserve(const gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_t tag, size_t size,
+                    gpuipc_reservation_t *reservation)
+{
+    gpuipc_segment_t *segment = atomic_load(&peer->segment);
     if (segment == NULL ||
         !gpuipc_queue_reserve(gpuipc_segment_inbox(segment), size, reservation)) {
         *reservation =
@@ -61,41 +70,40 @@ static bool reserve_in(const gpuipc_channel_t *channel, gpuipc_segment_t *segmen
     return true;
 }
 
+static bool write_record(const gpuipc_channel_t *channel, gpuipc_peer_t *peer,
+                         const gpuipc_outgoing_t *record)
+{
+    const struct iovec *parts = record->parts;
+    gpuipc_reservation_t reservation;
+    if (!reserve(channel, peer, record->tag, parts[0].iov_len + parts[1].iov_len, &reservation)) {
+        return false;
+    }
+    memcpy(reservation.body, parts[0].iov_base, parts[0].iov_len);
+    if (parts[1].iov_len > 0) {
+        memcpy((char *) reservation.body + parts[0].iov_len, parts[1].iov_base, parts[1].iov_len);
+    }
+    gpuipc_queue_publish(&reservation);
+    return true;
+}
+
+static bool has_pending(const gpuipc_channel_t *channel, gpuipc_peer_t *peer)
+{
+    const pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);
+    return atomic_load_explicit(&pending->count, memory_order_relaxed) > 0;
+}
+
 bool gpuipc_channel_reserve(gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_t tag,
                             size_t size, gpuipc_reservation_t *reservation)
 {
-    gpuipc_segment_t *segment = gpuipc_node_attach(channel->node, peer);
-    if (segment == NULL && !atomic_load(&peer->ended)) {
-        gpuipc_fatal(&channel->env->report, "cannot reach the shared memory of a peer: %s",
-                     gpuipc_error());
-    }
-    const pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);
-    return atomic_load_explicit(&pending->count, memory_order_relaxed) == 0 &&
-           reserve_in(channel, segment, tag, size, reservation);
-}
-
-static size_t size_of(const gpuipc_outgoing_t *record)
-{
-    return record->parts[0].iov_len + record->parts[1].iov_len;
-}
-
-static bool publish(const gpuipc_outgoing_t *record, const gpuipc_reservation_t *reservation)
-{
-    const struct iovec *parts = record->parts;
-    memcpy(reservation->body, parts[0].iov_base, parts[0].iov_len);
-    if (parts[1].iov_len > 0) {
-        memcpy((char *) reservation->body + parts[0].iov_len, parts[1].iov_base, parts[1].iov_len);
-    }
-    gpuipc_queue_publish(reservation);
-    return true;
+    attach(channel, peer);
+    return !has_pending(channel, peer) && reserve(channel, peer, tag, size, reservation);
 }
 
 bool gpuipc_channel_try_send(gpuipc_channel_t *channel, gpuipc_peer_t *peer,
                              const gpuipc_outgoing_t *record)
 {
-    gpuipc_reservation_t reservation;
-    return gpuipc_channel_reserve(channel, peer, record->tag, size_of(record), &reservation) &&
-           publish(record, &reservation);
+    attach(channel, peer);
+    return !has_pending(channel, peer) && write_record(channel, peer, record);
 }
 
 void gpuipc_channel_send_later(gpuipc_channel_t *channel, gpuipc_peer_t *peer,
@@ -127,62 +135,47 @@ void gpuipc_channel_send(gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_
     }
 }
 
-/* Under the lock. Moves what fits from the pending records to `sent`. True if that was all. */
-static bool retry(gpuipc_channel_t *channel, gpuipc_peer_t *peer, gpuipc_fifo_t *sent)
+/* Sends what fits of the peer's pending records, and adds them to `*count`. True if that was all.
+ */
+static bool retry(gpuipc_channel_t *channel, gpuipc_peer_t *peer, bool at_end, int *count)
 {
     pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);
-    gpuipc_fifo_t *records = &pending->records;
-    while (records->first != NULL) {
-        const gpuipc_outgoing_t *record = GPUIPC_CONTAINER(records->first, gpuipc_outgoing_t, item);
-        gpuipc_reservation_t reservation;
-        if (!reserve_in(channel, atomic_load(&peer->segment), record->tag, size_of(record),
-                        &reservation)) {
-            return false;
-        }
-        (void) publish(record, &reservation);
-        gpuipc_fifo_push(sent, gpuipc_fifo_pop(records));
+    gpuipc_fifo_t sent = {0};
+    gpuipc_lock(&channel->lock);
+    while (pending->records.first != NULL &&
+           write_record(channel, peer,
+                        GPUIPC_CONTAINER(pending->records.first, gpuipc_outgoing_t, item))) {
+        gpuipc_fifo_push(&sent, gpuipc_fifo_pop(&pending->records));
         atomic_fetch_sub(&pending->count, 1);
         atomic_fetch_sub(&channel->pending_count, 1);
     }
-    return true;
-}
-
-static int report_sent(gpuipc_fifo_t *sent, bool at_end)
-{
-    int count = 0;
-    gpuipc_outgoing_t *record = NULL;
-    for (; (record = GPUIPC_FIFO_POP(sent, gpuipc_outgoing_t, item)) != NULL; count++) {
+    bool was_all = pending->records.first == NULL;
+    gpuipc_unlock(&channel->lock);
+    for (; sent.first != NULL; ++*count) {
+        gpuipc_outgoing_t *record = GPUIPC_FIFO_POP(&sent, gpuipc_outgoing_t, item);
         record->sent(record, at_end);
     }
-    return count;
+    return was_all;
 }
 
 int gpuipc_channel_send_pending(gpuipc_channel_t *channel)
 {
-    if (atomic_load_explicit(&channel->pending_count, memory_order_relaxed) == 0 ||
-        !gpuipc_try_lock(&channel->lock)) {
-        return 0;
+    int count = 0;
+    gpuipc_peer_t *peer = NULL;
+    while (atomic_load_explicit(&channel->pending_count, memory_order_relaxed) > 0 &&
+           (peer = gpuipc_node_walk(channel->node, peer)) != NULL) {
+        if (has_pending(channel, peer)) {
+            (void) retry(channel, peer, false, &count);
+        }
     }
-    gpuipc_fifo_t sent = {0};
-    for (gpuipc_peer_t *peer = NULL; (peer = gpuipc_node_walk(channel->node, peer)) != NULL;) {
-        (void) retry(channel, peer, &sent);
-    }
-    gpuipc_unlock(&channel->lock);
-    return report_sent(&sent, false);
+    return count;
 }
 
 void gpuipc_channel_flush(gpuipc_channel_t *channel, gpuipc_peer_t *peer)
 {
-    gpuipc_fifo_t sent = {0};
-    gpuipc_lock(&channel->lock);
-    while (!retry(channel, peer, &sent)) {
-        gpuipc_unlock(&channel->lock);
+    for (int count = 0; !retry(channel, peer, true, &count); gpuipc_pause()) {
         gpuipc_channel_close(channel);
-        gpuipc_pause();
-        gpuipc_lock(&channel->lock);
     }
-    gpuipc_unlock(&channel->lock);
-    (void) report_sent(&sent, true);
 }
 
 int gpuipc_channel_receive(gpuipc_channel_t *channel)

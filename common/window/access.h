@@ -18,12 +18,15 @@ typedef struct {
     uint32_t stream;
     uint16_t put_tag;
     uint16_t done_tag;
+    uint16_t atomic_tag;
+    /* How many atomic operations we have proposed to their targets. */
+    _Atomic uint64_t tickets;
 } gpuipc_windows_t;
 
 typedef struct gpuipc_access {
     /* The caller sets its copy as for a message, and that copy's `writes`, and `copy_host`. */
     gpuipc_get_t get;
-    const gpuipc_windows_t *windows;
+    gpuipc_windows_t *windows;
     /* The data is in place. */
     void (*done)(struct gpuipc_access *access);
 } gpuipc_access_t;

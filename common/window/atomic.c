@@ -7,13 +7,6 @@
 /* About what the second system call would cost. */
 #define PROPOSAL_NANOSECONDS 1000
 
-struct gpuipc_atomics {
-    const gpuipc_windows_t *windows;
-    uint16_t tag;
-    /* How many operations we have proposed to their targets. */
-    _Atomic uint64_t tickets;
-};
-
 /*
  * The origin withdraws the proposal, or the target takes it, by swapping the ticket for 0. No
  * ticket is used twice, so the origin may still look when the cell has gone to another record.
@@ -80,18 +73,18 @@ static void modify(gpuipc_access_t *access)
 }
 
 /* A withdrawn proposal stays in the inbox, and so spares the next ones the wait. */
-static bool target_takes_over(gpuipc_atomics_t *atomics, gpuipc_atomic_t *atomic)
+static bool target_takes_over(gpuipc_windows_t *windows, gpuipc_atomic_t *atomic)
 {
-    gpuipc_engine_t *engine = atomics->windows->engine;
+    gpuipc_engine_t *engine = windows->engine;
     const gpuipc_remote_copy_t *copy = &atomic->access.get.copy;
     gpuipc_segment_t *segment = gpuipc_node_attach(&engine->node, copy->peer);
     gpuipc_reservation_t reservation;
     if (segment == NULL || !gpuipc_queue_is_empty(gpuipc_segment_inbox(segment)) ||
-        !gpuipc_channel_reserve(&engine->channel, copy->peer, atomics->tag, sizeof(proposal_t),
-                                &reservation)) {
+        !gpuipc_channel_reserve(&engine->channel, copy->peer, windows->atomic_tag,
+                                sizeof(proposal_t), &reservation)) {
         return false;
     }
-    uint64_t ticket = (engine->node.address.token + 2 * atomic_fetch_add(&atomics->tickets, 1)) | 1;
+    uint64_t ticket = (engine->node.address.token + 2 * atomic_fetch_add(&windows->tickets, 1)) | 1;
     proposal_t *proposal = reservation.body;
     *proposal = (proposal_t){ticket, (uintptr_t) &atomic->access, copy->remote, copy->size,
                              atomic->operation};
@@ -105,11 +98,12 @@ static bool target_takes_over(gpuipc_atomics_t *atomics, gpuipc_atomic_t *atomic
     return true;
 }
 
-void gpuipc_atomic_start(gpuipc_atomics_t *atomics, gpuipc_atomic_t *atomic)
+void gpuipc_atomic_start(gpuipc_atomic_t *atomic)
 {
     gpuipc_access_t *access = &atomic->access;
-    if (access->get.copy.offer.source == GPUIPC_SOURCE_HOST && target_takes_over(atomics, atomic)) {
-        gpuipc_count_one(atomics->windows->engine->env, GPUIPC_COUNT_WINDOW_HOST);
+    if (access->get.copy.offer.source == GPUIPC_SOURCE_HOST &&
+        target_takes_over(access->windows, atomic)) {
+        gpuipc_count_one(access->windows->engine->env, GPUIPC_COUNT_WINDOW_HOST);
         return;
     }
     atomic->result = access->get.copy.local;
@@ -122,7 +116,7 @@ void gpuipc_atomic_start(gpuipc_atomics_t *atomics, gpuipc_atomic_t *atomic)
 
 static void serve(void *state, const gpuipc_received_t *record)
 {
-    const gpuipc_windows_t *windows = ((gpuipc_atomics_t *) state)->windows;
+    const gpuipc_windows_t *windows = state;
     proposal_t *proposal = record->body;
     if (atomic_exchange(&proposal->ticket, 0) == 0) {
         return;
@@ -138,12 +132,8 @@ static void serve(void *state, const gpuipc_received_t *record)
                         sizeof(proposal->cookie) + proposal->size);
 }
 
-gpuipc_atomics_t *gpuipc_atomics_add(const gpuipc_windows_t *windows)
+void gpuipc_windows_add_atomics(gpuipc_windows_t *windows)
 {
-    gpuipc_channel_t *channel = &windows->engine->channel;
-    gpuipc_atomics_t *atomics =
-        gpuipc_engine_add_feature(windows->engine, (gpuipc_feature_t){0}, sizeof(*atomics));
-    atomics->windows = windows;
-    atomics->tag = gpuipc_channel_register(channel, (gpuipc_handler_t){serve, atomics});
-    return atomics;
+    windows->atomic_tag =
+        gpuipc_channel_register(&windows->engine->channel, (gpuipc_handler_t){serve, windows});
 }

@@ -36,11 +36,9 @@ typedef struct gpuipc_atomic {
     uint64_t word;
 } gpuipc_atomic_t;
 
-typedef struct gpuipc_atomics gpuipc_atomics_t;
-
-gpuipc_atomics_t *gpuipc_atomics_add(const gpuipc_windows_t *windows);
+void gpuipc_windows_add_atomics(gpuipc_windows_t *windows);
 
 /* May call `done` before it returns. */
-void gpuipc_atomic_start(gpuipc_atomics_t *atomics, gpuipc_atomic_t *atomic);
+void gpuipc_atomic_start(gpuipc_atomic_t *atomic);
 
 #endif
