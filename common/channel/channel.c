@@ -17,19 +17,12 @@ typedef struct {
     _Atomic uint32_t count;
 } pending_t;
 
-bool gpuipc_channel_init(gpuipc_channel_t *channel, const gpuipc_env_t *env, gpuipc_node_t *node)
+void gpuipc_channel_init(gpuipc_channel_t *channel, const gpuipc_env_t *env, gpuipc_node_t *node)
 {
     channel->env = env;
     channel->node = node;
     channel->in_peers = gpuipc_node_reserve_in_peers(node, sizeof(pending_t));
     gpuipc_lock_init(&channel->lock, GPUIPC_LOCK_QUEUE);
-    channel->discarded = aligned_alloc(GPUIPC_CACHE_LINE, env->settings.inbox_size);
-    return channel->discarded != NULL;
-}
-
-void gpuipc_channel_destroy(gpuipc_channel_t *channel)
-{
-    free(channel->discarded);
 }
 
 uint16_t gpuipc_channel_register(gpuipc_channel_t *channel, gpuipc_handler_t handler)
@@ -52,16 +45,13 @@ static void attach(const gpuipc_channel_t *channel, gpuipc_peer_t *peer)
     }
 }
 
-/* A peer may end while answers to it are due. */
 static bool reserve(const gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_t tag, size_t size,
                     gpuipc_reservation_t *reservation)
 {
     gpuipc_segment_t *segment = atomic_load(&peer->segment);
     if (segment == NULL ||
         !gpuipc_queue_reserve(gpuipc_segment_inbox(segment), size, reservation)) {
-        *reservation =
-            (gpuipc_reservation_t){.record = channel->discarded, .body = channel->discarded + 1};
-        return segment == NULL || atomic_load(&segment->closed) != 0;
+        return false;
     }
     reservation->record->tag = tag;
     reservation->record->device_mark =
@@ -70,13 +60,15 @@ static bool reserve(const gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16
     return true;
 }
 
+/* A peer may end while answers to it are due. A record to it then counts as written. */
 static bool write_record(const gpuipc_channel_t *channel, gpuipc_peer_t *peer,
                          const gpuipc_outgoing_t *record)
 {
     const struct iovec *parts = record->parts;
     gpuipc_reservation_t reservation;
     if (!reserve(channel, peer, record->tag, parts[0].iov_len + parts[1].iov_len, &reservation)) {
-        return false;
+        const gpuipc_segment_t *segment = atomic_load(&peer->segment);
+        return segment == NULL || atomic_load(&segment->closed) != 0;
     }
     memcpy(reservation.body, parts[0].iov_base, parts[0].iov_len);
     if (parts[1].iov_len > 0) {

@@ -48,21 +48,18 @@ typedef struct {
     gpuipc_handler_t handlers[GPUIPC_MOST_OWN_TAGS];
     uint16_t handler_count;
     _Atomic bool reading;
-    /* Records to a peer that has ended are written here, and never read. */
-    gpuipc_record_t *discarded;
     /* Guards the pending records, which lie in each peer. */
     gpuipc_lock_t lock;
     _Atomic uint32_t pending_count;
 } gpuipc_channel_t;
 
-/* The object must be zero. False if there is no memory. */
-bool gpuipc_channel_init(gpuipc_channel_t *channel, const gpuipc_env_t *env, gpuipc_node_t *node);
-void gpuipc_channel_destroy(gpuipc_channel_t *channel);
+/* The object must be zero. */
+void gpuipc_channel_init(gpuipc_channel_t *channel, const gpuipc_env_t *env, gpuipc_node_t *node);
 
 /* Returns a new tag. Every process registers the same handlers in the same order. */
 uint16_t gpuipc_channel_register(gpuipc_channel_t *channel, gpuipc_handler_t handler);
 
-/* Makes room for a record, which the caller fills and publishes. False if it would have to wait. */
+/* Makes room for a record, which the caller fills and publishes. False if there is none now. */
 bool gpuipc_channel_reserve(gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_t tag,
                             size_t size, gpuipc_reservation_t *reservation);
 /* Sends the record now, or does nothing and returns false. */

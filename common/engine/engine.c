@@ -37,8 +37,8 @@ gpuipc_engine_t *gpuipc_engine_create(const gpuipc_env_t *env)
                                        .gpus = &engine->gpus,
                                        .routes = &engine->routes};
     gpuipc_routes_init(&engine->routes, env, &engine->node);
-    if (!gpuipc_cache_init(&engine->cache, env, &engine->node) ||
-        !gpuipc_channel_init(&engine->channel, env, &engine->node)) {
+    gpuipc_channel_init(&engine->channel, env, &engine->node);
+    if (!gpuipc_cache_init(&engine->cache, env, &engine->node)) {
         gpuipc_engine_destroy(engine);
         return NULL;
     }
@@ -80,7 +80,6 @@ void gpuipc_engine_destroy(gpuipc_engine_t *engine)
     gpuipc_cache_destroy(&engine->cache);
     gpuipc_gpus_destroy(&engine->gpus);
     gpuipc_routes_destroy(&engine->routes);
-    gpuipc_channel_destroy(&engine->channel);
     if (node->segment != NULL) {
         gpuipc_node_destroy(node);
     }

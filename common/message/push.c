@@ -144,9 +144,14 @@ static bool fill_from_device(pushes_t *pushes, push_t *push, gpuipc_ring_t *tabl
     return outcome == GPUIPC_REMOTE_STARTED;
 }
 
-/* False if the ring has no slot for it. Adds what the processor has copied to `*copied`. */
-static bool fill_next(pushes_t *pushes, push_t *push, gpuipc_segment_t *segment, uint64_t *copied)
+/* False if the push has to wait. Adds what the processor has copied to `*copied`. */
+static bool fill_next(pushes_t *pushes, push_t *push, uint64_t *copied)
 {
+    gpuipc_segment_t *segment = atomic_load(&push->peer->segment);
+    if (!gpuipc_prior_work_is_done(pushes->engine->env, &push->prior_work) || segment == NULL) {
+        return false;
+    }
+    push->state = FILLING;
     const gpuipc_pull_request_t *request = &push->request;
     gpuipc_ring_tables_t *tables = gpuipc_segment_room(segment, pushes->staging->in_segments);
     gpuipc_ring_t *table = &tables->rings[request->ring];
@@ -178,17 +183,6 @@ static bool fill_next(pushes_t *pushes, push_t *push, gpuipc_segment_t *segment,
     return true;
 }
 
-/* False if the push has to wait. */
-static bool advance(pushes_t *pushes, push_t *push, uint64_t *copied)
-{
-    if (push->state == BEHIND_DEFAULT_STREAM &&
-        gpuipc_prior_work_is_done(pushes->engine->env, &push->prior_work)) {
-        push->state = FILLING;
-    }
-    gpuipc_segment_t *segment = atomic_load(&push->peer->segment);
-    return push->state == FILLING && segment != NULL && fill_next(pushes, push, segment, copied);
-}
-
 /* A push that was served goes to the back, and one that found no slot is first next time. */
 static int poll(void *state)
 {
@@ -204,7 +198,7 @@ static int poll(void *state)
     uint64_t copied = 0;
     for (push_t *push = NULL; (push = GPUIPC_FIFO_POP(&in_turn, push_t, item)) != NULL;) {
         bool served = fills < FILLS_PER_VISIT && copied < GPUIPC_HOST_BYTES_PER_VISIT &&
-                      advance(pushes, push, &copied);
+                      fill_next(pushes, push, &copied);
         fills += served;
         if (push->state == ENDED) {
             atomic_fetch_sub(&pushes->count, 1);
