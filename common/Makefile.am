@@ -4,7 +4,7 @@ AM_CPPFLAGS = -iquote $(srcdir) $(CUDA_CPPFLAGS) $(ROCM_CPPFLAGS) $(HWLOC_CPPFLA
 AM_CFLAGS = $(WARN_CFLAGS) -pthread -fvisibility=hidden
 
 libcommon_la_SOURCES = \
-	message/get.c message/get.h message/pull.c message/pull.h message/push.c \
+	message/get.c message/get.h message/pull.c message/push.c \
 	message/ring.c message/ring.h message/staging.h \
 	window/access.c window/access.h window/atomic.c window/atomic.h \
 	layout/packing.c layout/packing.h \

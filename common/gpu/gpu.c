@@ -31,7 +31,12 @@ static gpuipc_workspace_t *create_workspace(const gpuipc_gpus_t *gpus,
     return workspace;
 }
 
-/* It may be NULL. What it made in its context has gone already if that has. */
+static void free_workspace(gpuipc_workspace_t *workspace)
+{
+    free(workspace != NULL ? workspace->streams : NULL);
+    free(workspace);
+}
+
 static void destroy_workspace(const gpuipc_device_t *device, gpuipc_workspace_t *workspace)
 {
     gpuipc_scope_t scope;
@@ -47,15 +52,14 @@ static void destroy_workspace(const gpuipc_device_t *device, gpuipc_workspace_t 
         device->deallocate_pinned(workspace->bounce);
         (void) device->leave(&scope);
     }
-    free(workspace != NULL ? workspace->streams : NULL);
-    free(workspace);
+    free_workspace(workspace);
 }
 
 void gpuipc_gpus_destroy(gpuipc_gpus_t *gpus)
 {
     for (gpuipc_gpu_t *gpu = atomic_load(&gpus->first); gpu != NULL; gpu = gpu->next) {
         destroy_workspace(gpus->env->device, atomic_load(&gpu->workspace));
-        destroy_workspace(gpus->env->device, gpu->former);
+        free_workspace(gpu->former);
     }
 }
 
@@ -108,7 +112,7 @@ gpuipc_workspace_t *gpuipc_ensure_workspace(gpuipc_gpus_t *gpus, const gpuipc_bu
     }
     gpuipc_lock(&gpu->lock);
     if ((workspace = gpuipc_gpu_workspace(gpus, gpu)) == NULL) {
-        destroy_workspace(gpus->env->device, gpu->former);
+        free_workspace(gpu->former);
         gpu->former = atomic_load(&gpu->workspace);
         if (gpu->former != NULL) {
             if (atomic_load(&gpu->former->users) > 0 || atomic_load(&gpu->former->copies) > 0) {

@@ -24,7 +24,6 @@ typedef struct {
 struct gpuipc_messages {
     gpuipc_engine_t *engine;
     gpuipc_staging_t staging;
-    gpuipc_pulls_t *pulls;
     uint32_t stream;
     size_t in_peers;
     /* Guards the places, and the list of gets for the next poll. */
@@ -129,7 +128,7 @@ static void stage(gpuipc_get_t *get)
     leave_place(get);
     get->state = GPUIPC_GET_WAITING_TO_STAGE;
     get->pull = (gpuipc_pull_t){
-        .pulls = messages->pulls, .copy = &get->copy, .request.unposted = !get->remote_posted};
+        .staging = &messages->staging, .copy = &get->copy, .request.unposted = !get->remote_posted};
     facts->no_ring = gpuipc_choose_path(settings, facts) == GPUIPC_PATH_STAGED &&
                      !gpuipc_pull_prepare_device_ring(&get->pull);
     get->path = gpuipc_choose_path(settings, facts);
@@ -342,6 +341,6 @@ gpuipc_messages_t *gpuipc_messages_add(gpuipc_engine_t *engine)
         .in_segments = gpuipc_node_reserve_in_segments(node, sizeof(gpuipc_ring_tables_t)),
         .setup_lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_SETUP)};
     gpuipc_pushes_add(&messages->staging);
-    messages->pulls = gpuipc_pulls_add(&messages->staging);
+    gpuipc_pulls_add(&messages->staging);
     return messages;
 }

@@ -6,7 +6,7 @@
 #ifndef GPUIPC_MESSAGE_GET_H
 #define GPUIPC_MESSAGE_GET_H
 
-#include "message/pull.h"
+#include "message/staging.h"
 
 typedef struct gpuipc_messages gpuipc_messages_t;
 

@@ -1,4 +1,5 @@
-#include "message/pull.h"
+/* Staging, on the receiver's side: owns the rings and drains them. */
+#include "message/staging.h"
 
 #include "gpu/pinned.h"
 #include "util/size.h"
@@ -32,7 +33,7 @@ typedef struct {
     uint64_t retry_at;
 } reader_t;
 
-struct gpuipc_pulls {
+typedef struct gpuipc_pulls {
     gpuipc_staging_t *staging;
     gpuipc_engine_t *engine;
     uint32_t stream;
@@ -44,9 +45,9 @@ struct gpuipc_pulls {
     /* By ordinal; 0 for none yet. */
     _Atomic uint32_t ring_of[GPUIPC_MAX_DEVICES];
     reader_t readers[GPUIPC_RINGS];
-};
+} pulls_t;
 
-static gpuipc_ring_tables_t *own_tables(const gpuipc_pulls_t *pulls)
+static gpuipc_ring_tables_t *own_tables(const pulls_t *pulls)
 {
     return gpuipc_segment_room(pulls->engine->node.segment, pulls->staging->in_segments);
 }
@@ -98,7 +99,7 @@ static bool allocate_ring(const gpuipc_env_t *env, reader_t *reader)
     return true;
 }
 
-static bool export_ring(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull, uint32_t ring)
+static bool export_ring(pulls_t *pulls, gpuipc_pull_t *pull, uint32_t ring)
 {
     gpuipc_offer_t *offer = &pull->request.offer;
     offer->device = pull->copy->workspace->info;
@@ -110,7 +111,7 @@ static bool export_ring(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull, uint32_t rin
 }
 
 /* Under the setup lock. Returns the counter of the reason, should the pull be left without one. */
-static gpuipc_counter_t make_ring(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull)
+static gpuipc_counter_t make_ring(pulls_t *pulls, gpuipc_pull_t *pull)
 {
     const gpuipc_env_t *env = pulls->engine->env;
     _Atomic uint32_t *ring = &pulls->ring_of[pull->copy->workspace->ordinal];
@@ -145,7 +146,7 @@ static gpuipc_counter_t make_ring(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull)
 
 bool gpuipc_pull_prepare_device_ring(gpuipc_pull_t *pull)
 {
-    gpuipc_pulls_t *pulls = pull->pulls;
+    pulls_t *pulls = pull->staging->pulls;
     gpuipc_counter_t reason = GPUIPC_COUNT_FALLBACK_EXPORT_FAILED;
     uint32_t ring = atomic_load(&pulls->ring_of[pull->copy->workspace->ordinal]);
     if (ring != 0 && atomic_load(&pulls->readers[ring].ready)) {
@@ -164,7 +165,7 @@ bool gpuipc_pull_prepare_device_ring(gpuipc_pull_t *pull)
 
 bool gpuipc_pull_prepare_host_ring(const gpuipc_pull_t *pull)
 {
-    gpuipc_pulls_t *pulls = pull->pulls;
+    pulls_t *pulls = pull->staging->pulls;
     gpuipc_node_t *node = &pulls->engine->node;
     const gpuipc_remote_copy_t *copy = pull->copy;
     reader_t *reader = &pulls->readers[GPUIPC_HOST_RING];
@@ -184,7 +185,7 @@ bool gpuipc_pull_prepare_host_ring(const gpuipc_pull_t *pull)
 
 void gpuipc_pull_start(gpuipc_pull_t *pull)
 {
-    gpuipc_pulls_t *pulls = pull->pulls;
+    pulls_t *pulls = pull->staging->pulls;
     gpuipc_peer_t *peer = pull->copy->peer;
     pull->request.cookie = (uintptr_t) pull;
     pull->request.address = pull->copy->remote;
@@ -200,7 +201,7 @@ static void drained(gpuipc_op_t *op)
 {
     const drain_t *drain = GPUIPC_CONTAINER(op, drain_t, op);
     gpuipc_pull_t *pull = (gpuipc_pull_t *) (uintptr_t) drain->chunk->cookie;
-    gpuipc_pulls_t *pulls = pull->pulls;
+    pulls_t *pulls = pull->staging->pulls;
     uint64_t length = drain->chunk->length;
     uint64_t size = pull->copy->size;
     gpuipc_ring_free(drain->table, drain->chunk);
@@ -214,7 +215,7 @@ static void drained(gpuipc_op_t *op)
 }
 
 /* Returns how many bytes the processor has copied. */
-static uint64_t start_drain(gpuipc_pulls_t *pulls, uint32_t ring, int first)
+static uint64_t start_drain(pulls_t *pulls, uint32_t ring, int first)
 {
     gpuipc_engine_t *engine = pulls->engine;
     gpuipc_segment_t *segment = engine->node.segment;
@@ -252,7 +253,7 @@ static uint64_t start_drain(gpuipc_pulls_t *pulls, uint32_t ring, int first)
 
 static int poll(void *state)
 {
-    gpuipc_pulls_t *pulls = state;
+    pulls_t *pulls = state;
     gpuipc_ring_tables_t *tables = own_tables(pulls);
     int started = 0;
     for (uint32_t ring = 0; atomic_load(&tables->senders) > 0 && ring <= pulls->device_rings;
@@ -273,7 +274,7 @@ static int poll(void *state)
 
 static void context_ended(void *state, int ordinal)
 {
-    gpuipc_pulls_t *pulls = state;
+    pulls_t *pulls = state;
     if (pulls->ring_of[ordinal] != 0) {
         reader_t *reader = &pulls->readers[pulls->ring_of[ordinal]];
         drop_ring(pulls->engine->env, reader);
@@ -284,22 +285,22 @@ static void context_ended(void *state, int ordinal)
 
 static void destroy(void *state)
 {
-    gpuipc_pulls_t *pulls = state;
+    pulls_t *pulls = state;
     gpuipc_unpin_host_ring(pulls->engine->env, &pulls->host_pins);
     for (uint32_t ring = 1; ring <= pulls->device_rings; ring++) {
         drop_ring(pulls->engine->env, &pulls->readers[ring]);
     }
 }
 
-gpuipc_pulls_t *gpuipc_pulls_add(gpuipc_staging_t *staging)
+void gpuipc_pulls_add(gpuipc_staging_t *staging)
 {
     gpuipc_engine_t *engine = staging->engine;
     const gpuipc_feature_t feature = {
         .poll = poll, .context_ended = context_ended, .destroy = destroy};
-    gpuipc_pulls_t *pulls = gpuipc_engine_add_feature(engine, feature, sizeof(*pulls));
+    pulls_t *pulls = gpuipc_engine_add_feature(engine, feature, sizeof(*pulls));
     pulls->staging = staging;
     pulls->engine = engine;
     pulls->stream = gpuipc_gpus_add_stream(&engine->gpus);
     pulls->in_peers = gpuipc_node_reserve_in_peers(&engine->node, sizeof(_Atomic uint32_t));
-    return pulls;
+    staging->pulls = pulls;
 }

@@ -1,7 +1,8 @@
 /*
  * What the two sides of a staged message share. The receiver sends PULL, which names one of its
- * rings (pull.h). The sender fills that ring a chunk at a time (push.c), and the receiver drains
+ * rings (pull.c). The sender fills that ring a chunk at a time (push.c), and the receiver drains
  * it. So the rings do not grow with the number of peers, and no slot is taken before a match.
+ * Any thread may call either side.
  */
 #ifndef GPUIPC_MESSAGE_STAGING_H
 #define GPUIPC_MESSAGE_STAGING_H
@@ -41,10 +42,28 @@ typedef struct {
     /* Taken to make or pin a ring. */
     gpuipc_lock_t setup_lock;
     _Atomic bool warned;
+    struct gpuipc_pulls *pulls;
 } gpuipc_staging_t;
 
-/* Adds the sender's side, and registers the tag of PULL. */
+/* The caller owns it. It sets the first two and the request's `unposted`, and zeroes the rest. */
+typedef struct {
+    gpuipc_staging_t *staging;
+    /* Says what to move. Its workspace is NULL for the host, and its `ended` is called. */
+    gpuipc_remote_copy_t *copy;
+    gpuipc_pull_request_t request;
+    _Atomic uint64_t drained;
+    /* Some of it came through the host ring. */
+    _Atomic bool through_host;
+} gpuipc_pull_t;
+
+/* Each adds one side. The sender's registers the tag of PULL. */
+void gpuipc_pulls_add(gpuipc_staging_t *staging);
 void gpuipc_pushes_add(gpuipc_staging_t *staging);
+
+/* Each sees that there is such a ring for the pull, or sets the error. */
+bool gpuipc_pull_prepare_device_ring(gpuipc_pull_t *pull);
+bool gpuipc_pull_prepare_host_ring(const gpuipc_pull_t *pull);
+void gpuipc_pull_start(gpuipc_pull_t *pull);
 
 /* Progress stops copying with the processor after this much, so that it returns soon. */
 #define GPUIPC_HOST_BYTES_PER_VISIT ((uint64_t) 1 << 20)

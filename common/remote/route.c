@@ -37,7 +37,8 @@ gpuipc_route_t *gpuipc_route_to(gpuipc_routes_t *routes, gpuipc_peer_t *peer,
         }
     }
     gpuipc_route_t *route = gpuipc_must_allocate(routes->env, sizeof(*route));
-    *route = (gpuipc_route_t){.ordinal = local->ordinal, .remote = remote->uuid};
+    *route = (gpuipc_route_t){
+        .ordinal = local->ordinal, .remote = remote->uuid, .link = GPUIPC_LINK_SAME_DEVICE};
     while (!atomic_compare_exchange_weak(list, &route->next, route)) {
     }
     return route;
@@ -82,13 +83,10 @@ gpuipc_link_kind_t gpuipc_route_link(gpuipc_routes_t *routes, gpuipc_route_t *ro
                                      const gpuipc_device_info_t *local,
                                      const gpuipc_device_info_t *remote)
 {
-    if (gpuipc_is_same_device(local, remote)) {
-        return GPUIPC_LINK_SAME_DEVICE;
-    }
-    if (!atomic_load(&route->has_link)) {
+    if (atomic_load(&route->link) == GPUIPC_LINK_SAME_DEVICE &&
+        !gpuipc_is_same_device(local, remote)) {
         gpuipc_lock(&routes->topology_lock);
         atomic_store(&route->link, gpuipc_find_link(routes->env, &routes->topology, local, remote));
-        atomic_store(&route->has_link, true);
         gpuipc_unlock(&routes->topology_lock);
     }
     return atomic_load(&route->link);

@@ -16,8 +16,7 @@ typedef struct gpuipc_route {
     _Atomic uint64_t aperture;
     _Atomic bool has_worked;
     _Atomic uint64_t refused_until;
-    /* Looked up for the first large message that we receive. */
-    _Atomic bool has_link;
+    /* Says that the two are the same device until the first large message has it looked up. */
     _Atomic gpuipc_link_kind_t link;
     struct gpuipc_route *next;
 } gpuipc_route_t;
