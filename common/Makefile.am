@@ -4,8 +4,8 @@ AM_CPPFLAGS = -iquote $(srcdir) $(CUDA_CPPFLAGS) $(ROCM_CPPFLAGS) $(HWLOC_CPPFLA
 AM_CFLAGS = $(WARN_CFLAGS) -pthread -fvisibility=hidden
 
 libcommon_la_SOURCES = \
-	message/get.c message/get.h message/pull.c message/push.c \
-	message/ring.c message/ring.h message/staging.h \
+	message/get.c message/get.h message/pull.c message/push.c message/ring.c message/ring.h \
+	message/staging.h \
 	window/access.c window/access.h window/atomic.c window/atomic.h \
 	layout/packing.c layout/packing.h \
 	engine/engine.c engine/engine.h \
@@ -13,9 +13,8 @@ libcommon_la_SOURCES = \
 	remote/remote_copy.c remote/remote_copy.h remote/route.c remote/route.h \
 	channel/channel.c channel/channel.h \
 	gpu/copy_stream.c gpu/copy_stream.h gpu/default_stream.c gpu/default_stream.h gpu/gpu.c \
-	gpu/gpu.h gpu/pinned.c gpu/pinned.h \
-	gpu/stream_watch.c gpu/stream_watch.h gpu/sync_copy.c gpu/sync_copy.h \
-	gpu/workspace.c gpu/workspace.h \
+	gpu/gpu.h gpu/pinned.c gpu/pinned.h gpu/stream_watch.c gpu/stream_watch.h \
+	gpu/sync_copy.c gpu/sync_copy.h gpu/workspace.c gpu/workspace.h \
 	cache/cache.c cache/cache.h cache/exports.c cache/exports.h cache/exposed.c \
 	cache/exposed.h cache/free_predictor.c cache/free_predictor.h cache/frees.c cache/frees.h \
 	cache/hook.c cache/hook.h cache/hook_aarch64.c cache/hook_arch.h cache/hook_x86_64.c \

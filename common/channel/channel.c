@@ -127,8 +127,7 @@ void gpuipc_channel_send(gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_
     }
 }
 
-/* Sends what fits of the peer's pending records, and adds them to `*count`. True if that was all.
- */
+/* Sends those of the peer's pending records that fit, and counts them. True if that was all. */
 static bool retry(gpuipc_channel_t *channel, gpuipc_peer_t *peer, bool at_end, int *count)
 {
     pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);

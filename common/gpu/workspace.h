@@ -32,7 +32,7 @@ typedef struct {
     void *sync_stream;
     /* GPUIPC_COPY_IN_ROOM bytes. */
     char *bounce;
-    /* For a kernel to read. NULL until one needs it. */
+    /* The table of pieces that the packing kernel reads. NULL until that is first launched. */
     void *table;
 
     gpuipc_lock_t streams_lock;

@@ -16,14 +16,13 @@ enum {
 static bool launch_kernel(const gpuipc_env_t *env, gpuipc_workspace_t *workspace,
                           const gpuipc_packing_t *packing)
 {
-    void **table = &workspace->table;
     if (atomic_load(&workspace->kernels_state) != GPUIPC_KERNELS_USABLE ||
-        (*table == NULL &&
+        (workspace->table == NULL &&
          gpuipc_allocate_pinned_near(env, &workspace->info, MOST_PIECES * sizeof(gpuipc_piece_t),
-                                     table) != GPUIPC_OK)) {
+                                     &workspace->table) != GPUIPC_OK)) {
         return false;
     }
-    gpuipc_piece_t *pieces = *table;
+    gpuipc_piece_t *pieces = workspace->table;
     gpuipc_pieces_t job = {.table = (uintptr_t) pieces,
                            .packed = (uintptr_t) workspace->bounce,
                            .threads_per_piece = 1,

@@ -51,10 +51,10 @@ static bool take_place(gpuipc_get_t *get, places_t *places, gpuipc_get_state_t m
     get->state = meanwhile;
     gpuipc_lock(lock);
     bool has_place = places->taken < PLACES_PER_PEER;
-    if (has_place) {
-        places->taken++;
-    } else {
+    if (!has_place) {
         gpuipc_fifo_push(&places->waiting, &get->item);
+    } else if (places->taken++ == 0 && meanwhile == GPUIPC_GET_WAITING_TO_STAGE) {
+        atomic_fetch_add(&gpuipc_own_tables(&get->messages->staging)->senders, 1);
     }
     gpuipc_unlock(lock);
     return has_place;
@@ -68,8 +68,8 @@ static void leave_place(gpuipc_get_t *get)
         gpuipc_lock(&get->messages->lock);
         if (places->waiting.first != NULL) {
             poll_later(GPUIPC_FIFO_POP(&places->waiting, gpuipc_get_t, item));
-        } else {
-            places->taken--;
+        } else if (--places->taken == 0 && get->state == GPUIPC_GET_STAGING) {
+            atomic_fetch_sub(&gpuipc_own_tables(&get->messages->staging)->senders, 1);
         }
         gpuipc_unlock(&get->messages->lock);
     }
@@ -144,12 +144,6 @@ static void stage(gpuipc_get_t *get)
     }
 }
 
-static gpuipc_route_t *route_of(const gpuipc_get_t *get)
-{
-    return gpuipc_route_to(&get->messages->engine->routes, get->copy.peer, get->copy.workspace,
-                           &get->copy.offer.device);
-}
-
 static void copy_directly(gpuipc_get_t *get)
 {
     gpuipc_messages_t *messages = get->messages;
@@ -168,7 +162,7 @@ static void copy_directly(gpuipc_get_t *get)
     if (outcome != GPUIPC_REMOTE_STARTED && outcome != GPUIPC_REMOTE_ASKING) {
         gpuipc_remote_count_fallback(messages->engine->env, outcome);
         get->facts.unmappable = true;
-        get->facts.no_peer_access = gpuipc_route_is_refused(route_of(get));
+        get->facts.no_peer_access = gpuipc_route_is_refused(get->route);
         stage(get);
     }
 }
@@ -179,11 +173,12 @@ static void learn_of_devices(gpuipc_get_t *get)
     gpuipc_engine_t *engine = get->messages->engine;
     const gpuipc_env_t *env = engine->env;
     const gpuipc_device_info_t *local = &get->copy.workspace->info;
+    const gpuipc_device_info_t *remote = &get->copy.offer.device;
     gpuipc_facts_t *facts = &get->facts;
-    gpuipc_route_t *route = route_of(get);
-    facts->takes_turns = gpuipc_devices_alternate(local, &get->copy.offer.device);
-    facts->no_peer_access = gpuipc_route_is_refused(route);
-    facts->link = gpuipc_route_link(&engine->routes, route, local, &get->copy.offer.device);
+    get->route = gpuipc_route_to(&engine->routes, get->copy.peer, get->copy.workspace, remote);
+    facts->takes_turns = gpuipc_devices_alternate(local, remote);
+    facts->no_peer_access = gpuipc_route_is_refused(get->route);
+    facts->link = gpuipc_route_link(&engine->routes, get->route, local, remote);
     if (gpuipc_path_bounces(&env->settings, facts)) {
         gpuipc_count(env->counters, GPUIPC_COUNT_FALLBACK_SLOW_LINK,
                      gpuipc_path_avoids_link(&env->settings, facts));
@@ -281,12 +276,10 @@ bool gpuipc_get_start(gpuipc_messages_t *messages, gpuipc_get_t *get)
     gpuipc_sync_copies_finish(&engine->sync_copies);
     gpuipc_query(env, copy->local, &copy->buffer);
     gpuipc_facts_t *facts = &get->facts;
-    *facts =
-        (gpuipc_facts_t){.size = copy->size,
-                         .source = copy->offer.source,
-                         .to_device = copy->buffer.kind != GPUIPC_MEMORY_HOST,
-                         .to_self = !get->carried && gpuipc_node_is_self(&engine->node, copy->peer),
-                         .unmappable = get->unmappable};
+    facts->size = copy->size;
+    facts->source = copy->offer.source;
+    facts->to_device = copy->buffer.kind != GPUIPC_MEMORY_HOST;
+    facts->to_self = !get->carried && gpuipc_node_is_self(&engine->node, copy->peer);
     if (facts->to_device && !gpuipc_buffer_reaches(env, &copy->buffer, copy->local, copy->size)) {
         return false;
     }

@@ -27,8 +27,6 @@ typedef struct gpuipc_get {
     bool remote_posted;
     /* The data has come in a record, and lies in our host memory. It is no message to count. */
     bool carried;
-    /* The caller has found that the offer cannot be mapped. */
-    bool unmappable;
     /* May be NULL. Copies between host memory here and there in the copy's direction, if it can. */
     bool (*copy_host)(struct gpuipc_get *get, void *local, uint64_t remote, size_t size);
     /* If it has not `arrived`, the sender's buffer is untouched and can go another way. */
@@ -38,7 +36,9 @@ typedef struct gpuipc_get {
     gpuipc_get_state_t state;
     gpuipc_fifo_item_t item;
     gpuipc_prior_work_t prior_work[2];
+    /* The caller may set `unmappable`. */
     gpuipc_facts_t facts;
+    gpuipc_route_t *route;
     gpuipc_path_t path;
     gpuipc_pull_t pull;
 } gpuipc_get_t;

@@ -37,8 +37,6 @@ typedef struct gpuipc_pulls {
     gpuipc_staging_t *staging;
     gpuipc_engine_t *engine;
     uint32_t stream;
-    /* Of how many pulls are under way from each peer. */
-    size_t in_peers;
     _Atomic bool host_ring_placed;
     gpuipc_pins_t host_pins;
     _Atomic uint32_t device_rings;
@@ -46,11 +44,6 @@ typedef struct gpuipc_pulls {
     _Atomic uint32_t ring_of[GPUIPC_MAX_DEVICES];
     reader_t readers[GPUIPC_RINGS];
 } pulls_t;
-
-static gpuipc_ring_tables_t *own_tables(const pulls_t *pulls)
-{
-    return gpuipc_segment_room(pulls->engine->node.segment, pulls->staging->in_segments);
-}
 
 /* Frees the memory too, unless that has gone with its context. */
 static void drop_ring(const gpuipc_env_t *env, reader_t *reader)
@@ -185,31 +178,21 @@ bool gpuipc_pull_prepare_host_ring(const gpuipc_pull_t *pull)
 
 void gpuipc_pull_start(gpuipc_pull_t *pull)
 {
-    pulls_t *pulls = pull->staging->pulls;
-    gpuipc_peer_t *peer = pull->copy->peer;
     pull->request.cookie = (uintptr_t) pull;
     pull->request.address = pull->copy->remote;
     pull->request.size = pull->copy->size;
-    if (atomic_fetch_add((_Atomic uint32_t *) gpuipc_peer_room(peer, pulls->in_peers), 1) == 0) {
-        atomic_fetch_add(&own_tables(pulls)->senders, 1);
-    }
-    gpuipc_channel_send(&pulls->engine->channel, peer, pulls->staging->pull_tag, &pull->request,
-                        sizeof(pull->request));
+    gpuipc_channel_send(&pull->staging->engine->channel, pull->copy->peer, pull->staging->pull_tag,
+                        &pull->request, sizeof(pull->request));
 }
 
 static void drained(gpuipc_op_t *op)
 {
     const drain_t *drain = GPUIPC_CONTAINER(op, drain_t, op);
     gpuipc_pull_t *pull = (gpuipc_pull_t *) (uintptr_t) drain->chunk->cookie;
-    pulls_t *pulls = pull->staging->pulls;
     uint64_t length = drain->chunk->length;
     uint64_t size = pull->copy->size;
     gpuipc_ring_free(drain->table, drain->chunk);
     if (atomic_fetch_add(&pull->drained, length) + length == size) {
-        _Atomic uint32_t *from_peer = gpuipc_peer_room(pull->copy->peer, pulls->in_peers);
-        if (atomic_fetch_sub(from_peer, 1) == 1) {
-            atomic_fetch_sub(&own_tables(pulls)->senders, 1);
-        }
         pull->copy->ended(pull->copy);
     }
 }
@@ -220,7 +203,7 @@ static uint64_t start_drain(pulls_t *pulls, uint32_t ring, int first)
     gpuipc_engine_t *engine = pulls->engine;
     gpuipc_segment_t *segment = engine->node.segment;
     reader_t *reader = &pulls->readers[ring];
-    gpuipc_ring_t *table = &own_tables(pulls)->rings[ring];
+    gpuipc_ring_t *table = &gpuipc_own_tables(pulls->staging)->rings[ring];
     const gpuipc_chunk_t *chunk = &table->chunks[first];
     gpuipc_pull_t *pull = (gpuipc_pull_t *) (uintptr_t) chunk->cookie;
     gpuipc_workspace_t *workspace = pull->copy->workspace;
@@ -254,7 +237,7 @@ static uint64_t start_drain(pulls_t *pulls, uint32_t ring, int first)
 static int poll(void *state)
 {
     pulls_t *pulls = state;
-    gpuipc_ring_tables_t *tables = own_tables(pulls);
+    gpuipc_ring_tables_t *tables = gpuipc_own_tables(pulls->staging);
     int started = 0;
     for (uint32_t ring = 0; atomic_load(&tables->senders) > 0 && ring <= pulls->device_rings;
          ring++) {
@@ -301,6 +284,5 @@ void gpuipc_pulls_add(gpuipc_staging_t *staging)
     pulls->staging = staging;
     pulls->engine = engine;
     pulls->stream = gpuipc_gpus_add_stream(&engine->gpus);
-    pulls->in_peers = gpuipc_node_reserve_in_peers(&engine->node, sizeof(_Atomic uint32_t));
     staging->pulls = pulls;
 }

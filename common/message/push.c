@@ -148,7 +148,8 @@ static bool fill_from_device(pushes_t *pushes, push_t *push, gpuipc_ring_t *tabl
 static bool fill_next(pushes_t *pushes, push_t *push, uint64_t *copied)
 {
     gpuipc_segment_t *segment = atomic_load(&push->peer->segment);
-    if (!gpuipc_prior_work_is_done(pushes->engine->env, &push->prior_work) || segment == NULL) {
+    if (segment == NULL || (push->state == BEHIND_DEFAULT_STREAM &&
+                            !gpuipc_prior_work_is_done(pushes->engine->env, &push->prior_work))) {
         return false;
     }
     push->state = FILLING;

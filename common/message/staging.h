@@ -18,7 +18,7 @@ enum {
 
 /* In each segment. */
 typedef struct {
-    /* Peers that are asked to fill this process's rings just now. */
+    /* Peers that are asked to fill this process's rings just now. The gets' places count them. */
     _Atomic uint32_t senders;
     gpuipc_ring_t rings[GPUIPC_RINGS];
 } gpuipc_ring_tables_t;
@@ -67,6 +67,11 @@ void gpuipc_pull_start(gpuipc_pull_t *pull);
 
 /* Progress stops copying with the processor after this much, so that it returns soon. */
 #define GPUIPC_HOST_BYTES_PER_VISIT ((uint64_t) 1 << 20)
+
+static inline gpuipc_ring_tables_t *gpuipc_own_tables(const gpuipc_staging_t *staging)
+{
+    return gpuipc_segment_room(staging->engine->node.segment, staging->in_segments);
+}
 
 static inline uint64_t gpuipc_slot_size(uint64_t ring_size)
 {

@@ -194,7 +194,7 @@ void gpuipc_access_start(gpuipc_access_t *access)
     if (copy->writes) {
         send_put(access);
     } else {
-        get->unmappable = true;
+        get->facts.unmappable = true;
         get->done = got;
         start_get(access->windows, get);
     }
