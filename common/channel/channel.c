@@ -14,24 +14,15 @@ enum {
 /* In each peer. */
 typedef struct {
     gpuipc_fifo_t records;
-    /* While it is in the list of blocked peers. */
-    _Atomic(gpuipc_peer_t *) peer;
-    gpuipc_fifo_item_t item;
+    _Atomic uint32_t count;
 } pending_t;
 
-bool gpuipc_channel_init(gpuipc_channel_t *channel, const gpuipc_env_t *env, gpuipc_node_t *node)
+void gpuipc_channel_init(gpuipc_channel_t *channel, const gpuipc_env_t *env, gpuipc_node_t *node)
 {
     channel->env = env;
     channel->node = node;
     channel->in_peers = gpuipc_node_reserve_in_peers(node, sizeof(pending_t));
     gpuipc_lock_init(&channel->lock, GPUIPC_LOCK_QUEUE);
-    channel->discarded = aligned_alloc(GPUIPC_CACHE_LINE, env->settings.inbox_size);
-    return channel->discarded != NULL;
-}
-
-void gpuipc_channel_destroy(gpuipc_channel_t *channel)
-{
-    free(channel->discarded);
 }
 
 uint16_t gpuipc_channel_register(gpuipc_channel_t *channel, gpuipc_handler_t handler)
@@ -46,15 +37,21 @@ void gpuipc_channel_close(gpuipc_channel_t *channel)
     atomic_store(&channel->node->segment->closed, 1);
 }
 
-/* A peer may end while answers to it are due. */
-static bool reserve_in(const gpuipc_channel_t *channel, gpuipc_segment_t *segment, uint16_t tag,
-                       size_t size, gpuipc_reservation_t *reservation)
+static void attach(const gpuipc_channel_t *channel, gpuipc_peer_t *peer)
 {
+    if (gpuipc_node_attach(channel->node, peer) == NULL && !atomic_load(&peer->ended)) {
+        gpuipc_fatal(&channel->env->report, "cannot reach the shared memory of a peer: %s",
+                     gpuipc_error());
+    }
+}
+
+static bool reserve(const gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_t tag, size_t size,
+                    gpuipc_reservation_t *reservation)
+{
+    gpuipc_segment_t *segment = atomic_load(&peer->segment);
     if (segment == NULL ||
         !gpuipc_queue_reserve(gpuipc_segment_inbox(segment), size, reservation)) {
-        *reservation =
-            (gpuipc_reservation_t){.record = channel->discarded, .body = channel->discarded + 1};
-        return segment == NULL || atomic_load(&segment->closed) != 0;
+        return false;
     }
     reservation->record->tag = tag;
     reservation->record->device_mark =
@@ -63,41 +60,42 @@ static bool reserve_in(const gpuipc_channel_t *channel, gpuipc_segment_t *segmen
     return true;
 }
 
+/* A peer may end while answers to it are due. A record to it then counts as written. */
+static bool write_record(const gpuipc_channel_t *channel, gpuipc_peer_t *peer,
+                         const gpuipc_outgoing_t *record)
+{
+    const struct iovec *parts = record->parts;
+    gpuipc_reservation_t reservation;
+    if (!reserve(channel, peer, record->tag, parts[0].iov_len + parts[1].iov_len, &reservation)) {
+        const gpuipc_segment_t *segment = atomic_load(&peer->segment);
+        return segment == NULL || atomic_load(&segment->closed) != 0;
+    }
+    memcpy(reservation.body, parts[0].iov_base, parts[0].iov_len);
+    if (parts[1].iov_len > 0) {
+        memcpy((char *) reservation.body + parts[0].iov_len, parts[1].iov_base, parts[1].iov_len);
+    }
+    gpuipc_queue_publish(&reservation);
+    return true;
+}
+
+static bool has_pending(const gpuipc_channel_t *channel, gpuipc_peer_t *peer)
+{
+    const pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);
+    return atomic_load_explicit(&pending->count, memory_order_relaxed) > 0;
+}
+
 bool gpuipc_channel_reserve(gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_t tag,
                             size_t size, gpuipc_reservation_t *reservation)
 {
-    gpuipc_segment_t *segment = gpuipc_node_attach(channel->node, peer);
-    if (segment == NULL && !atomic_load(&peer->ended)) {
-        gpuipc_fatal(&channel->env->report, "cannot reach the shared memory of a peer: %s",
-                     gpuipc_error());
-    }
-    const pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);
-    return atomic_load_explicit(&pending->peer, memory_order_relaxed) == NULL &&
-           reserve_in(channel, segment, tag, size, reservation);
-}
-
-static size_t size_of(const gpuipc_outgoing_t *record)
-{
-    return record->parts[0].iov_len + record->parts[1].iov_len;
-}
-
-static bool publish(const gpuipc_outgoing_t *record, const gpuipc_reservation_t *reservation)
-{
-    const struct iovec *parts = record->parts;
-    memcpy(reservation->body, parts[0].iov_base, parts[0].iov_len);
-    if (parts[1].iov_len > 0) {
-        memcpy((char *) reservation->body + parts[0].iov_len, parts[1].iov_base, parts[1].iov_len);
-    }
-    gpuipc_queue_publish(reservation);
-    return true;
+    attach(channel, peer);
+    return !has_pending(channel, peer) && reserve(channel, peer, tag, size, reservation);
 }
 
 bool gpuipc_channel_try_send(gpuipc_channel_t *channel, gpuipc_peer_t *peer,
                              const gpuipc_outgoing_t *record)
 {
-    gpuipc_reservation_t reservation;
-    return gpuipc_channel_reserve(channel, peer, record->tag, size_of(record), &reservation) &&
-           publish(record, &reservation);
+    attach(channel, peer);
+    return !has_pending(channel, peer) && write_record(channel, peer, record);
 }
 
 void gpuipc_channel_send_later(gpuipc_channel_t *channel, gpuipc_peer_t *peer,
@@ -106,10 +104,8 @@ void gpuipc_channel_send_later(gpuipc_channel_t *channel, gpuipc_peer_t *peer,
     pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);
     gpuipc_lock(&channel->lock);
     gpuipc_fifo_push(&pending->records, &record->item);
-    if (atomic_exchange(&pending->peer, peer) == NULL) {
-        atomic_fetch_add(&channel->blocked_count, 1);
-        gpuipc_fifo_push(&channel->blocked, &pending->item);
-    }
+    atomic_fetch_add(&pending->count, 1);
+    atomic_fetch_add(&channel->pending_count, 1);
     gpuipc_unlock(&channel->lock);
 }
 
@@ -131,66 +127,46 @@ void gpuipc_channel_send(gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_
     }
 }
 
-/* Under the lock. Moves what fits from the pending records to `sent`. True if that was all. */
-static bool retry(gpuipc_channel_t *channel, gpuipc_peer_t *peer, gpuipc_fifo_t *sent)
+/* Sends those of the peer's pending records that fit, and counts them. True if that was all. */
+static bool retry(gpuipc_channel_t *channel, gpuipc_peer_t *peer, bool at_end, int *count)
 {
-    gpuipc_fifo_t *records = &((pending_t *) gpuipc_peer_room(peer, channel->in_peers))->records;
-    while (records->first != NULL) {
-        const gpuipc_outgoing_t *record = GPUIPC_CONTAINER(records->first, gpuipc_outgoing_t, item);
-        gpuipc_reservation_t reservation;
-        if (!reserve_in(channel, atomic_load(&peer->segment), record->tag, size_of(record),
-                        &reservation)) {
-            return false;
-        }
-        (void) publish(record, &reservation);
-        gpuipc_fifo_push(sent, gpuipc_fifo_pop(records));
+    pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);
+    gpuipc_fifo_t sent = {0};
+    gpuipc_lock(&channel->lock);
+    while (pending->records.first != NULL &&
+           write_record(channel, peer,
+                        GPUIPC_CONTAINER(pending->records.first, gpuipc_outgoing_t, item))) {
+        gpuipc_fifo_push(&sent, gpuipc_fifo_pop(&pending->records));
+        atomic_fetch_sub(&pending->count, 1);
+        atomic_fetch_sub(&channel->pending_count, 1);
     }
-    return true;
-}
-
-static int report_sent(gpuipc_fifo_t *sent, bool at_end)
-{
-    int count = 0;
-    gpuipc_outgoing_t *record = NULL;
-    for (; (record = GPUIPC_FIFO_POP(sent, gpuipc_outgoing_t, item)) != NULL; count++) {
+    bool was_all = pending->records.first == NULL;
+    gpuipc_unlock(&channel->lock);
+    for (; sent.first != NULL; ++*count) {
+        gpuipc_outgoing_t *record = GPUIPC_FIFO_POP(&sent, gpuipc_outgoing_t, item);
         record->sent(record, at_end);
     }
-    return count;
+    return was_all;
 }
 
 int gpuipc_channel_send_pending(gpuipc_channel_t *channel)
 {
-    if (atomic_load_explicit(&channel->blocked_count, memory_order_relaxed) == 0 ||
-        !gpuipc_try_lock(&channel->lock)) {
-        return 0;
-    }
-    gpuipc_fifo_t sent = {0};
-    gpuipc_fifo_t blocked = gpuipc_fifo_take(&channel->blocked);
-    for (pending_t *pending = NULL;
-         (pending = GPUIPC_FIFO_POP(&blocked, pending_t, item)) != NULL;) {
-        if (retry(channel, atomic_load(&pending->peer), &sent)) {
-            atomic_store(&pending->peer, NULL);
-            atomic_fetch_sub(&channel->blocked_count, 1);
-        } else {
-            gpuipc_fifo_push(&channel->blocked, &pending->item);
+    int count = 0;
+    gpuipc_peer_t *peer = NULL;
+    while (atomic_load_explicit(&channel->pending_count, memory_order_relaxed) > 0 &&
+           (peer = gpuipc_node_walk(channel->node, peer)) != NULL) {
+        if (has_pending(channel, peer)) {
+            (void) retry(channel, peer, false, &count);
         }
     }
-    gpuipc_unlock(&channel->lock);
-    return report_sent(&sent, false);
+    return count;
 }
 
 void gpuipc_channel_flush(gpuipc_channel_t *channel, gpuipc_peer_t *peer)
 {
-    gpuipc_fifo_t sent = {0};
-    gpuipc_lock(&channel->lock);
-    while (!retry(channel, peer, &sent)) {
-        gpuipc_unlock(&channel->lock);
+    for (int count = 0; !retry(channel, peer, true, &count); gpuipc_pause()) {
         gpuipc_channel_close(channel);
-        gpuipc_pause();
-        gpuipc_lock(&channel->lock);
     }
-    gpuipc_unlock(&channel->lock);
-    (void) report_sent(&sent, true);
 }
 
 int gpuipc_channel_receive(gpuipc_channel_t *channel)

@@ -1,7 +1,5 @@
 #include "message/get.h"
 
-#include "message/push.h"
-
 #include <inttypes.h>
 
 /* Bounds the copies in our streams and the requests in the peer's inbox. */
@@ -26,7 +24,6 @@ typedef struct {
 struct gpuipc_messages {
     gpuipc_engine_t *engine;
     gpuipc_staging_t staging;
-    gpuipc_pulls_t *pulls;
     uint32_t stream;
     size_t in_peers;
     /* Guards the places, and the list of gets for the next poll. */
@@ -54,10 +51,10 @@ static bool take_place(gpuipc_get_t *get, places_t *places, gpuipc_get_state_t m
     get->state = meanwhile;
     gpuipc_lock(lock);
     bool has_place = places->taken < PLACES_PER_PEER;
-    if (has_place) {
-        places->taken++;
-    } else {
+    if (!has_place) {
         gpuipc_fifo_push(&places->waiting, &get->item);
+    } else if (places->taken++ == 0 && meanwhile == GPUIPC_GET_WAITING_TO_STAGE) {
+        atomic_fetch_add(&gpuipc_own_tables(&get->messages->staging)->senders, 1);
     }
     gpuipc_unlock(lock);
     return has_place;
@@ -71,8 +68,8 @@ static void leave_place(gpuipc_get_t *get)
         gpuipc_lock(&get->messages->lock);
         if (places->waiting.first != NULL) {
             poll_later(GPUIPC_FIFO_POP(&places->waiting, gpuipc_get_t, item));
-        } else {
-            places->taken--;
+        } else if (--places->taken == 0 && get->state == GPUIPC_GET_STAGING) {
+            atomic_fetch_sub(&gpuipc_own_tables(&get->messages->staging)->senders, 1);
         }
         gpuipc_unlock(&get->messages->lock);
     }
@@ -114,7 +111,7 @@ static void ended(gpuipc_remote_copy_t *copy)
 static void start_pull(gpuipc_get_t *get)
 {
     get->state = GPUIPC_GET_STAGING;
-    gpuipc_pull_start(get->messages->pulls, &get->pull);
+    gpuipc_pull_start(&get->pull);
 }
 
 static bool is_between_devices(const gpuipc_facts_t *facts)
@@ -130,26 +127,21 @@ static void stage(gpuipc_get_t *get)
     gpuipc_facts_t *facts = &get->facts;
     leave_place(get);
     get->state = GPUIPC_GET_WAITING_TO_STAGE;
-    get->pull = (gpuipc_pull_t){.copy = &get->copy, .unposted = !get->remote_posted};
+    get->pull = (gpuipc_pull_t){
+        .staging = &messages->staging, .copy = &get->copy, .request.unposted = !get->remote_posted};
     facts->no_ring = gpuipc_choose_path(settings, facts) == GPUIPC_PATH_STAGED &&
-                     !gpuipc_pull_prepare_device_ring(messages->pulls, &get->pull);
+                     !gpuipc_pull_prepare_device_ring(&get->pull);
     get->path = gpuipc_choose_path(settings, facts);
     if (get->path == GPUIPC_PATH_HOST_STAGED && is_between_devices(facts) &&
         !gpuipc_path_bounces(settings, facts)) {
         gpuipc_warn_of_host_staging(&messages->staging, facts->size);
     }
-    if (!gpuipc_pull_prepare_host_ring(messages->pulls, &get->pull)) {
+    if (!gpuipc_pull_prepare_host_ring(&get->pull)) {
         gpuipc_warn_of_host_staging(&messages->staging, facts->to_device ? facts->size : 0);
         finish(get, false);
     } else if (take_place(get, &sender_of(get)->staged, GPUIPC_GET_WAITING_TO_STAGE)) {
         start_pull(get);
     }
-}
-
-static gpuipc_route_t *route_of(const gpuipc_get_t *get)
-{
-    return gpuipc_route_to(&get->messages->engine->routes, get->copy.peer, get->copy.workspace,
-                           &get->copy.offer.device);
 }
 
 static void copy_directly(gpuipc_get_t *get)
@@ -170,7 +162,7 @@ static void copy_directly(gpuipc_get_t *get)
     if (outcome != GPUIPC_REMOTE_STARTED && outcome != GPUIPC_REMOTE_ASKING) {
         gpuipc_remote_count_fallback(messages->engine->env, outcome);
         get->facts.unmappable = true;
-        get->facts.no_peer_access = gpuipc_route_is_refused(route_of(get));
+        get->facts.no_peer_access = gpuipc_route_is_refused(get->route);
         stage(get);
     }
 }
@@ -181,11 +173,12 @@ static void learn_of_devices(gpuipc_get_t *get)
     gpuipc_engine_t *engine = get->messages->engine;
     const gpuipc_env_t *env = engine->env;
     const gpuipc_device_info_t *local = &get->copy.workspace->info;
+    const gpuipc_device_info_t *remote = &get->copy.offer.device;
     gpuipc_facts_t *facts = &get->facts;
-    gpuipc_route_t *route = route_of(get);
-    facts->takes_turns = gpuipc_devices_alternate(local, &get->copy.offer.device);
-    facts->no_peer_access = gpuipc_route_is_refused(route);
-    facts->link = gpuipc_route_link(&engine->routes, route, local, &get->copy.offer.device);
+    get->route = gpuipc_route_to(&engine->routes, get->copy.peer, get->copy.workspace, remote);
+    facts->takes_turns = gpuipc_devices_alternate(local, remote);
+    facts->no_peer_access = gpuipc_route_is_refused(get->route);
+    facts->link = gpuipc_route_link(&engine->routes, get->route, local, remote);
     if (gpuipc_path_bounces(&env->settings, facts)) {
         gpuipc_count(env->counters, GPUIPC_COUNT_FALLBACK_SLOW_LINK,
                      gpuipc_path_avoids_link(&env->settings, facts));
@@ -260,9 +253,11 @@ static int poll(void *state)
 
 static bool copy_on_host(const gpuipc_env_t *env, gpuipc_get_t *get)
 {
-    if (get->facts.to_self) {
-        memmove(get->copy.local, (void *) (uintptr_t) get->copy.remote, get->copy.size);
-    } else if (get->read_peer == NULL || !get->read_peer(get)) {
+    const gpuipc_remote_copy_t *copy = &get->copy;
+    if (get->facts.to_self || get->carried) {
+        memmove(copy->local, (void *) (uintptr_t) copy->remote, copy->size);
+    } else if (get->copy_host == NULL ||
+               !get->copy_host(get, copy->local, copy->remote, copy->size)) {
         gpuipc_count_one(env, GPUIPC_COUNT_FALLBACK_SINGLE_COPY);
         return false;
     }
@@ -281,11 +276,10 @@ bool gpuipc_get_start(gpuipc_messages_t *messages, gpuipc_get_t *get)
     gpuipc_sync_copies_finish(&engine->sync_copies);
     gpuipc_query(env, copy->local, &copy->buffer);
     gpuipc_facts_t *facts = &get->facts;
-    *facts = (gpuipc_facts_t){.size = copy->size,
-                              .source = copy->offer.source,
-                              .to_device = copy->buffer.kind != GPUIPC_MEMORY_HOST,
-                              .to_self =
-                                  gpuipc_node_is_self(&engine->node, copy->peer) && !get->carried};
+    facts->size = copy->size;
+    facts->source = copy->offer.source;
+    facts->to_device = copy->buffer.kind != GPUIPC_MEMORY_HOST;
+    facts->to_self = !get->carried && gpuipc_node_is_self(&engine->node, copy->peer);
     if (facts->to_device && !gpuipc_buffer_reaches(env, &copy->buffer, copy->local, copy->size)) {
         return false;
     }
@@ -340,6 +334,6 @@ gpuipc_messages_t *gpuipc_messages_add(gpuipc_engine_t *engine)
         .in_segments = gpuipc_node_reserve_in_segments(node, sizeof(gpuipc_ring_tables_t)),
         .setup_lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_SETUP)};
     gpuipc_pushes_add(&messages->staging);
-    messages->pulls = gpuipc_pulls_add(&messages->staging);
+    gpuipc_pulls_add(&messages->staging);
     return messages;
 }
