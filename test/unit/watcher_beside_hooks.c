@@ -19,7 +19,7 @@ static _Atomic pid_t watcher;
 
 static void count_question(const fake_allocation_t *allocation)
 {
-    if (allocation != job.context.witness) {
+    if (allocation != job.context.probe) {
         questions++;
         watcher = gettid();
     }
