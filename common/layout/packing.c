@@ -16,13 +16,15 @@ enum {
 static bool launch_kernel(const gpuipc_env_t *env, gpuipc_workspace_t *workspace,
                           const gpuipc_packing_t *packing)
 {
+    void *table = workspace->table;
     if (atomic_load(&workspace->kernels_state) != GPUIPC_KERNELS_USABLE ||
-        (workspace->table == NULL &&
+        (table == NULL &&
          gpuipc_allocate_pinned_near(env, &workspace->info, MOST_PIECES * sizeof(gpuipc_piece_t),
-                                     &workspace->table) != GPUIPC_OK)) {
+                                     &table) != GPUIPC_OK)) {
         return false;
     }
-    gpuipc_piece_t *pieces = workspace->table;
+    workspace->table = table;
+    gpuipc_piece_t *pieces = table;
     gpuipc_pieces_t job = {.table = (uintptr_t) pieces,
                            .packed = (uintptr_t) workspace->bounce,
                            .threads_per_piece = 1,
@@ -95,7 +97,7 @@ static bool find_allocation(gpuipc_packing_t *packing, const char *address, size
     if (gpuipc_buffer_covers(&packing->buffer, address, size)) {
         return true;
     }
-    gpuipc_buffer_t buffer;
+    gpuipc_buffer_t buffer = {0};
     gpuipc_query(env, address, &buffer);
     if (!gpuipc_buffer_covers(&buffer, address, size)) {
         return false;
