@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I config
 
 SUBDIRS = common
 if HAVE_OMPI
-SUBDIRS += plugin btl_gpuipc tools packaging
+SUBDIRS += plugin coll_gpuipc btl_gpuipc tools packaging
 endif
 SUBDIRS += test
 

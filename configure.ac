@@ -40,6 +40,7 @@ AS_CASE([$enable_debug:$enable_sanitizer:$ompi_debug], [no:*|:no:no|:no:], [],
 AC_CONFIG_FILES([
     Makefile
     btl_gpuipc/Makefile
+    coll_gpuipc/Makefile
     common/Makefile
     packaging/Makefile
     plugin/Makefile

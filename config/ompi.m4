@@ -66,11 +66,16 @@ AC_DEFUN([GPUIPC_OMPI_FLAGS], [
     dnl run in any Open MPI of the series.
     AC_SUBST([MPI_LIBS],
         ["-L$OMPI_LIBDIR -Wl,-rpath,$OMPI_LIBDIR -Wl,--enable-new-dtags -l:libmpi.so"])
-    dnl A program may load MPI with RTLD_LOCAL, so the plugin must name the library whose symbols it
-    dnl uses. The loader does without an auxiliary one that it cannot find. So the plugin still
+    dnl A program may load MPI with RTLD_LOCAL, so the plugin must name the libraries whose symbols
+    dnl it uses. The loader does without an auxiliary one that it cannot find. So the plugin still
     dnl loads in another series, and can say that it does not fit.
-    ompi_soname=`$OBJDUMP -p "$OMPI_LIBDIR/libopen-pal.so" 2>/dev/null | sed -n 's/^ *SONAME *//p'`
-    AC_SUBST([OMPI_LIBS], ["${ompi_soname:+-Wl,--auxiliary=$ompi_soname}"])
+    OMPI_LIBS=
+    for gpuipc_library in libopen-pal.so libmpi.so; do
+        ompi_soname=`$OBJDUMP -p "$OMPI_LIBDIR/$gpuipc_library" 2>/dev/null |
+            sed -n 's/^ *SONAME *//p'`
+        OMPI_LIBS="$OMPI_LIBS${ompi_soname:+ -Wl,--auxiliary=$ompi_soname}"
+    done
+    AC_SUBST([OMPI_LIBS])
 ])
 
 AC_DEFUN([GPUIPC_COMPONENT_DIR], [

@@ -38,7 +38,7 @@ AC_DEFUN([GPUIPC_OMPI_CPPFLAGS], [
     AC_SUBST([OMPI_CPPFLAGS])
     AC_SUBST([OMPI_HEADERS])
 
-    AC_MSG_CHECKING([whether a BTL compiles])
+    AC_MSG_CHECKING([whether components compile])
     GPUIPC_IF_COMPILES([$OMPI_CPPFLAGS], [[
 #include "opal_config.h"
 #include "opal/mca/btl/btl.h"
@@ -49,6 +49,8 @@ AC_DEFUN([GPUIPC_OMPI_CPPFLAGS], [
 #include "opal/mca/accelerator/accelerator.h"
 #include "opal/mca/pmix/pmix-internal.h"
 #endif
+#include "ompi/mca/coll/base/coll_base_util.h"
+#include "ompi/op/op.h"
 ]], [AC_MSG_RESULT([yes])], [
         AC_MSG_RESULT([no])
         GPUIPC_FAIL([Open MPI's internal headers do not compile with: $OMPI_CPPFLAGS],

@@ -77,7 +77,7 @@ static bool is_first_copy(void)
     return false;
 }
 
-bool gpuipc_abi_check(void)
+static bool check_and_tell(void)
 {
     if (matches()) {
         return is_first_copy();
@@ -91,4 +91,12 @@ bool gpuipc_abi_check(void)
                        gpuipc_error());
     }
     return false;
+}
+
+/* Each component asks, and the user is told once. */
+bool gpuipc_abi_check(void)
+{
+    static bool failed;
+    failed = failed || !check_and_tell();
+    return !failed;
 }

@@ -72,7 +72,7 @@ external_hwloc() {
 }
 
 # configure_headers SOURCE DIRECTORY: fills DIRECTORY, working in `scratch`. Nothing is built, and
-# the components, none of whose headers are needed, are not even configured.
+# the components, none of whose own headers are needed, are not even configured.
 configure_headers() {
     local source=$1 directory=$2 unused=btl,coll,common,fbtl,fcoll,fs,hook,io,mtl,op,osc,pml
     unused+=,rcache,sharedfp,topo,vprotocol,ras,plm,oob
@@ -82,7 +82,7 @@ configure_headers() {
         --disable-mpi-fortran --disable-oshmem --disable-io-romio --without-cuda --without-munge \
         --disable-cuda --disable-nvml --disable-opencl --disable-libxml2 --disable-cairo \
         --disable-dependency-tracking --enable-mca-no-build="$unused" CC="${CC:-cc} -std=gnu11"
-    copy_headers "$source" "$directory" opal ompi/include
+    copy_headers "$source" "$directory" opal ompi
     copy_headers "$scratch" "$directory" opal ompi/include
     cp "$source/VERSION" "$directory/"
     # The program's own mpi.h is the installed one.

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# The plugin exports its component alone, needs no GPU library, and carries no path of this machine.
+# The plugin exports its components alone, needs no GPU library, and carries no path of this machine.
 source "${0%/*}/helpers.sh"
 
 nm --dynamic --defined-only --format=posix "$plugin" | cut -d' ' -f1 >"$output"
-[[ $(<"$output") == mca_btl_gpuipc_component ]] || fail "the plugin exports these symbols"
+[[ $(<"$output") == "$(printf 'mca_%s_gpuipc_component\n' btl coll op)" ]] ||
+    fail "the plugin exports these symbols"
 
 nm --dynamic --undefined-only --format=posix "$plugin" >"$output"
 if grep -E '^(cu[A-Z]|cuda[A-Z]|nvml|hip[A-Z])' "$output"; then
