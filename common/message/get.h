@@ -6,7 +6,7 @@
 #ifndef GPUIPC_MESSAGE_GET_H
 #define GPUIPC_MESSAGE_GET_H
 
-#include "message/pull.h"
+#include "message/staging.h"
 
 typedef struct gpuipc_messages gpuipc_messages_t;
 
@@ -27,8 +27,8 @@ typedef struct gpuipc_get {
     bool remote_posted;
     /* The data has come in a record, and lies in our host memory. It is no message to count. */
     bool carried;
-    /* May be NULL. Copies the whole message straight from the peer's host memory, if it can. */
-    bool (*read_peer)(struct gpuipc_get *get);
+    /* May be NULL. Copies between host memory here and there in the copy's direction, if it can. */
+    bool (*copy_host)(struct gpuipc_get *get, void *local, uint64_t remote, size_t size);
     /* If it has not `arrived`, the sender's buffer is untouched and can go another way. */
     void (*done)(struct gpuipc_get *get, bool arrived);
 
@@ -36,7 +36,9 @@ typedef struct gpuipc_get {
     gpuipc_get_state_t state;
     gpuipc_fifo_item_t item;
     gpuipc_prior_work_t prior_work[2];
+    /* The caller may set `unmappable`. */
     gpuipc_facts_t facts;
+    gpuipc_route_t *route;
     gpuipc_path_t path;
     gpuipc_pull_t pull;
 } gpuipc_get_t;

@@ -7,7 +7,7 @@
 
 #include "gpu/workspace.h"
 #include "node/node.h"
-#include "remote/link.h"
+#include "node/topology.h"
 
 typedef struct gpuipc_route {
     int ordinal;
@@ -16,8 +16,7 @@ typedef struct gpuipc_route {
     _Atomic uint64_t aperture;
     _Atomic bool has_worked;
     _Atomic uint64_t refused_until;
-    /* Looked up for the first large message that we receive. */
-    _Atomic bool has_link;
+    /* Says that the two are the same device until the first large message has it looked up. */
     _Atomic gpuipc_link_kind_t link;
     struct gpuipc_route *next;
 } gpuipc_route_t;
@@ -38,6 +37,14 @@ gpuipc_route_t *gpuipc_route_to(gpuipc_routes_t *routes, gpuipc_peer_t *peer,
                                 const gpuipc_workspace_t *local,
                                 const gpuipc_device_info_t *remote);
 
+/*
+ * The link to choose paths by. A route through a processor counts as unknown unless the driver or
+ * hwloc rules NVLink and XGMI out: most builds of hwloc see neither.
+ */
+gpuipc_link_kind_t gpuipc_find_link(const gpuipc_env_t *env, gpuipc_topology_t *topology,
+                                    const gpuipc_device_info_t *local,
+                                    const gpuipc_device_info_t *remote);
+/* The same, looked up once for each route. */
 gpuipc_link_kind_t gpuipc_route_link(gpuipc_routes_t *routes, gpuipc_route_t *route,
                                      const gpuipc_device_info_t *local,
                                      const gpuipc_device_info_t *remote);
