@@ -16,6 +16,9 @@
 
 #include <stdbool.h>
 
+/* The bytes that a coll module must leave after its `super`, which grows in later releases. */
+#define GPUIPC_COLL_MODULE_SPARE 256
+
 #define GPUIPC_COMPONENT_NAME                                                                      \
     .mca_component_name = "gpuipc",                                                                \
     MCA_BASE_MAKE_VERSION(component, OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION)
