@@ -2,6 +2,7 @@
 
 #include "compat/btl.h"
 
+#include "opal/mca/base/mca_base_component_repository.h"
 #include "opal/mca/btl/base/base.h"
 #include "opal/mca/dl/base/base.h"
 #include "opal/runtime/opal_params.h"
@@ -9,9 +10,11 @@
 #include "util/report.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /*
  * The framework has a parameter for the first of the members that the setting adds. So it is asked
@@ -59,38 +62,63 @@ static bool matches(void)
            agree("GPUDirect support", OPAL_CUDA_GDR_SUPPORT, has_gdr_layout());
 }
 
-/* Two copies would run two caches and two sets of hooks. MCA loads components globally. */
-static bool is_first_copy(void)
+/* The file that Open MPI opens for btl/gpuipc: the first of that name in its path. */
+static bool find_btl_file(char file[PATH_MAX])
+{
+    opal_list_t *items = NULL;
+    if (mca_base_component_repository_get_components(&opal_btl_base_framework, &items) !=
+        OPAL_SUCCESS) {
+        return false;
+    }
+    mca_base_component_repository_item_t *item = NULL;
+    OPAL_LIST_FOREACH(item, items, mca_base_component_repository_item_t)
+    {
+        if (strcmp(item->ri_name, "gpuipc") == 0) {
+            return snprintf(file, PATH_MAX, "%s.so", item->ri_path) < PATH_MAX;
+        }
+    }
+    return false;
+}
+
+/* Two copies would run two caches and two sets of hooks, so only the BTL's file may be used. */
+static bool is_other_copy(const char **own_file, char btl_file[PATH_MAX])
 {
     static const char here = 0;
-    Dl_info first;
     Dl_info own;
-    const void *component = dlsym(RTLD_DEFAULT, "mca_btl_gpuipc_component");
-    if (component == NULL || dladdr(component, &first) == 0 || dladdr(&here, &own) == 0 ||
-        first.dli_fbase == own.dli_fbase) {
-        return true;
+    struct stat ours;
+    struct stat btls;
+    if (dladdr(&here, &own) == 0 || !find_btl_file(btl_file) || stat(own.dli_fname, &ours) != 0 ||
+        stat(btl_file, &btls) != 0) {
+        return false;
     }
-    (void) fprintf(stderr,
-                   "gpuipc: %s is not used, since another copy is loaded already: %s.\n"
-                   "  Remove one of the two, or make it a symbolic link to the other.\n",
-                   own.dli_fname, first.dli_fname);
-    return false;
+    *own_file = own.dli_fname;
+    return ours.st_dev != btls.st_dev || ours.st_ino != btls.st_ino;
 }
 
 static bool check_and_tell(void)
 {
-    if (matches()) {
-        return is_first_copy();
-    }
     const char *local_rank = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
-    if (local_rank == NULL || strcmp(local_rank, "0") == 0) {
-        (void) fprintf(stderr,
-                       "gpuipc: not used: %s.\n"
-                       "  Build gpuipc for this Open MPI (configure --with-ompi=DIR), or take\n"
-                       "  mca_btl_gpuipc.so out of its component path.\n",
-                       gpuipc_error());
+    bool tells = local_rank == NULL || strcmp(local_rank, "0") == 0;
+    if (!matches()) {
+        if (tells) {
+            (void) fprintf(stderr,
+                           "gpuipc: not used: %s.\n"
+                           "  Build gpuipc for this Open MPI (configure --with-ompi=DIR), or take\n"
+                           "  the files mca_*_gpuipc.so out of its component path.\n",
+                           gpuipc_error());
+        }
+        return false;
     }
-    return false;
+    const char *own_file = NULL;
+    char btl_file[PATH_MAX];
+    bool is_copy = is_other_copy(&own_file, btl_file);
+    if (is_copy && tells) {
+        (void) fprintf(stderr,
+                       "gpuipc: %s is not used, since it is not the same file as %s.\n"
+                       "  Make it a symbolic link to that one.\n",
+                       own_file, btl_file);
+    }
+    return !is_copy;
 }
 
 /* Each component asks, and the user is told once. */

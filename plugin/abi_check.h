@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-/* Also fails in a second copy of the plugin. Tells the user why. */
+/* Also fails in a copy of the plugin that is not the BTL's file. Tells the user why, once. */
 bool gpuipc_abi_check(void);
 
 #endif

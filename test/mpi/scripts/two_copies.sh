@@ -19,4 +19,6 @@ fi
 for path in "$first:$second" "$second:$first"; do
     must_pass env "OMPI_MCA_mca_base_component_path=$path:$CASE_OMPI_LIBDIR/openmpi" \
         "$programs/one_engine"
+    (($(grep -c "^gpuipc: $second/mca_op_gpuipc.so is not used, since" "$output") == 1)) ||
+        fail "$job: not one message about the copy"
 done
