@@ -127,16 +127,40 @@ gpu_macros() {
     echo "OPAL_ROCM_SUPPORT=$(target_has '^mca:accelerator:rocm:|_built_with_rocm_support:value:true')"
 }
 
-# set_gpu_macros DIRECTORY
-set_gpu_macros() {
+# The macros that shape communicators and groups. configure would turn fault tolerance off for want
+# of a launcher that has it.
+mpi_macros() {
+    echo "OMPI_GROUP_SPARSE=$(target_has '^option:sparse:groups:yes')"
+    [[ $target_version == 4.* ]] ||
+        echo OPAL_ENABLE_FT{,_MPI}="$(target_has '^options:ft_mpi_support:yes')"
+}
+
+# set_macros DIRECTORY
+set_macros() {
     local macro
-    for macro in $(gpu_macros); do
+    for macro in $(gpu_macros) $(mpi_macros); do
         sed -i "s/^#define ${macro%=*} .*/#define ${macro/=/ }/" "$1/opal/include/opal_config.h"
     done
 }
 
+# For a release that is older than the source: a header, and a sed script that takes out of it what
+# was added to a structure since. plugin/compat/ompi_abi.c checks the result when it is loaded.
+later_members() {
+    case $target_version in
+    5.0.[0-6] | 5.0.[0-6][a-z]*)
+        echo ompi/communicator/communicator.h '/\*c_index_vec;/d; s/comm->c_index_vec\[dest\]/*remote_cid/'
+        ;;
+    4.1.[01] | 4.1.[01][a-z]*)
+        echo ompi/mca/op/op.h '/OMPI_OP_BASE_TYPE_\(UNSIGNED_\)\?LONG,/d'
+        ;;
+    esac
+}
+
 # make_headers SOURCE DIRECTORY. Call choose_header_options first.
 make_headers() {
+    local header script
     configure_headers "$1" "$2"
-    set_gpu_macros "$2"
+    set_macros "$2"
+    read -r header script <<<"$(later_members)"
+    [[ -z $header ]] || sed -i "$script" "$2/$header"
 }

@@ -122,7 +122,8 @@ add_header_options() {
     need g++:"${CXX:-c++}" perl:perl
     choose_header_options
     headers=$cache/openmpi-$ompi_version-headers-$(short_sum \
-        "${header_options[*]:?} $(gpu_macros) $(<"$checkout/contrib/quickstart.d/headers.sh")")
+        "${header_options[*]:?} $(gpu_macros) $(mpi_macros) $(later_members)
+         $(<"$checkout/contrib/quickstart.d/headers.sh")")
     once "$headers" make_headers "$ompi_source" "$headers"
     options+=(--with-ompi-source="$headers")
 }
@@ -147,7 +148,7 @@ build_and_install() {
     local removal naming=()
     removal=$(removal_command)
     logged "$tree-install.log" make -C "$tree" install
-    say "installed $plugin_directory/mca_btl_gpuipc.so, and the tools in $tool_directory"
+    say "installed $plugin_directory/mca_btl_gpuipc.so with its two links, and the tools in $tool_directory"
     if ! try_transfer "$tool_directory/gpuipc-bench" 2>/dev/null; then
         naming=(--mca btl gpuipc)
         try_transfer "$tool_directory/gpuipc-bench" "${naming[@]}" ||

@@ -57,14 +57,16 @@ pretend 's/^ompi:version:full:.*/ompi:version:full:4.1.6/'
 refused "is of Open MPI 5.0, but 4.1.6" "${headers[@]}" "$PACKAGE_OMPI_SOURCE" new
 
 # A source tree whose configure only records its options.
-mkdir -p source/{opal/mca/btl,ompi/include}
+mkdir -p source/{opal/mca/btl,ompi/include,ompi/communicator}
 touch source/opal/mca/btl/btl.h
 cp "$PACKAGE_OMPI_SOURCE/VERSION" source/
+communicator=ompi/communicator/communicator.h
+cp "$PACKAGE_OMPI_SOURCE/$communicator" "source/$communicator"
 cat >source/configure <<'CONFIGURE'
 #!/bin/sh
 mkdir -p opal/include ompi/include
 printf '%s\n' "$@" '#define OPAL_CUDA_SUPPORT 0' '#define OPAL_CUDA_GDR_SUPPORT 0' \
-    >opal/include/opal_config.h
+    '#define OPAL_ENABLE_FT_MPI 0' '#define OMPI_GROUP_SPARSE 0' >opal/include/opal_config.h
 CONFIGURE
 chmod +x source/configure
 
@@ -82,3 +84,9 @@ follows() {
 follows '' --disable-debug '#define OPAL_CUDA_SUPPORT 1' '#define OPAL_CUDA_GDR_SUPPORT 1'
 follows 's/^option:debug:no/option:debug:yes/; /accelerator_eager_limit/d' \
     --enable-debug '#define OPAL_CUDA_SUPPORT 1' '#define OPAL_CUDA_GDR_SUPPORT 0'
+follows '' '#define OPAL_ENABLE_FT_MPI 1' '#define OMPI_GROUP_SPARSE 0'
+succeeds cmp {source,new}/$communicator
+follows 's/ft_mpi_support:yes/ft_mpi_support:no/; s/sparse:groups:no/sparse:groups:yes/' \
+    '#define OPAL_ENABLE_FT_MPI 0' '#define OMPI_GROUP_SPARSE 1'
+follows 's/^ompi:version:full:.*/ompi:version:full:5.0.6/'
+! grep c_index_vec new/$communicator || fail "the communicator of 5.0.6 has a member of 5.0.7"
