@@ -10,8 +10,8 @@ AM_CFLAGS = $(WARN_CFLAGS) -pthread
 
 # It links neither Open MPI nor a driver, so that it can say that they are missing.
 gpuipc_info_SOURCES = \
-	child.c child.h findings.c findings.h gpus.c gpus.h main.c openmpi.c openmpi.h print.h \
-	print_json.c print_text.c
+	child.c child.h collectives.c collectives.h findings.c findings.h gpus.c gpus.h main.c \
+	openmpi.c openmpi.h print.h print_json.c print_text.c
 gpuipc_info_LDADD = ../common/libcommon.la
 
 $(gpuipc_info_OBJECTS): Makefile

@@ -1,6 +1,7 @@
 #include "findings.h"
 
 #include "child.h"
+#include "collectives.h"
 #include "util/size.h"
 
 #include <inttypes.h>
@@ -92,7 +93,7 @@ static void check_plugin(finding_t **list, const openmpi_t *mpi)
     const char *name = plugin != NULL ? strrchr(plugin, '/') : NULL;
     add(list, SEVERITY_BLOCKS, "plugin-not-found",
         text("mca_btl_gpuipc.so is not in Open MPI's component path, %s.", or_empty(path)),
-        text("Link %s into one of those directories, or export "
+        text("Link %s and the two links beside it into one of those directories, or export "
              "OMPI_MCA_opal_mca_base_component_path=%.*s:SYSTEM_DEFAULT:USER_DEFAULT",
              plugin != NULL ? plugin : "the plugin, which \"make install\" installs,",
              name != NULL ? (int) (name - plugin) : INT_MAX, name != NULL ? plugin : "DIRECTORY"));
@@ -130,27 +131,13 @@ static bool check_gpu_support(finding_t **list, const openmpi_t *mpi, const gpus
     return false;
 }
 
-/* Whether MCA's list of components, which a caret turns round, lets this one run. */
-static bool list_allows(const char *selection, const char *name)
-{
-    bool excludes = selection[0] == '^';
-    for (const char *at = selection + excludes; *at != '\0'; at += *at == ',') {
-        size_t length = strcspn(at, ",");
-        if (length == strlen(name) && strncmp(at, name, length) == 0) {
-            return !excludes;
-        }
-        at += length;
-    }
-    return excludes || selection[0] == '\0';
-}
-
 static void check_rivals(finding_t **list, const openmpi_t *mpi, const char *selection)
 {
     static const char *const rivals[] = {"smcuda", "sm", "vader"};
     uint64_t ours = openmpi_size(mpi, "btl_gpuipc_exclusivity", UINT64_MAX);
     for (size_t i = 0; i < sizeof(rivals) / sizeof(rivals[0]); i++) {
         uint64_t theirs = openmpi_exclusivity(mpi, rivals[i]);
-        if (theirs > ours && list_allows(selection, rivals[i])) {
+        if (theirs > ours && openmpi_list_allows(selection, rivals[i])) {
             add(list, SEVERITY_BLOCKS, "outranked",
                 text("btl/%s would carry the messages: its exclusivity is %" PRIu64
                      ", and gpuipc's %" PRIu64 ".",
@@ -170,7 +157,7 @@ static void check_selection(finding_t **list, const openmpi_t *mpi)
             text("Add --mca pml ob1 --mca osc ^ucx."));
     }
     char *selection = openmpi_parameter(mpi, "btl");
-    if (!list_allows(or_empty(selection), "gpuipc")) {
+    if (!openmpi_list_allows(or_empty(selection), "gpuipc")) {
         add(list, SEVERITY_BLOCKS, "not-in-btl-list",
             text("The parameter btl is \"%s\", which leaves gpuipc out.", or_empty(selection)),
             text("Add --mca btl gpuipc, or for several nodes --mca btl gpuipc,tcp."));
@@ -296,6 +283,57 @@ static void check_gpus(finding_t **list, const openmpi_t *mpi, const gpus_t *gpu
     }
 }
 
+static void check_link(finding_t **list, const openmpi_t *mpi, const component_link_t *link,
+                       const char *framework, const char *consequence)
+{
+    int directory = (int) (strrchr(mpi->plugin_file, '/') - mpi->plugin_file);
+    if (link->file == NULL) {
+        add(list, SEVERITY_SLOWS, "link-missing",
+            text("mca_%s_gpuipc.so is not in Open MPI's component path, so %s.", framework,
+                 consequence),
+            text("Run: ln -s mca_btl_gpuipc.so %.*s/mca_%s_gpuipc.so", directory, mpi->plugin_file,
+                 framework));
+    } else if (link->is_copy) {
+        add(list, SEVERITY_SLOWS, "copy-instead-of-link",
+            text("%s is not the same file as %s, so %s.", link->file, mpi->plugin_file,
+                 consequence),
+            text("Run: ln -sf %s %s", mpi->plugin_file, link->file));
+    }
+}
+
+static void check_collectives(finding_t **list, const openmpi_t *mpi, const gpus_t *gpus)
+{
+    collectives_t collectives = collectives_examine(mpi, gpus);
+    if (collectives.state == COLLECTIVES_NO_PLUGIN || mpi->plugin_file == NULL) {
+        return;
+    }
+    check_link(list, mpi, &mpi->coll, "coll", "gpuipc serves no collectives");
+    check_link(list, mpi, &mpi->op, "op", "some accumulates on device memory crash");
+    if (collectives.state == COLLECTIVES_TURNED_OFF) {
+        char *selection = openmpi_parameter(mpi, "coll");
+        add(list, SEVERITY_SLOWS, "not-in-coll-list",
+            text("The parameter coll is \"%s\", which leaves gpuipc out.", or_empty(selection)),
+            text("Unset it, or change it to let gpuipc in."));
+        free(selection);
+    } else if (collectives.state == COLLECTIVES_OUTRANKED) {
+        add(list, SEVERITY_NOTE, "coll-outranked",
+            text("coll/%s comes first for the collectives that it takes: its priority is %" PRIu64
+                 ", and gpuipc's %" PRIu64 ".",
+                 collectives.rival, collectives.rival_priority, collectives.priority),
+            text("If that is not meant, put coll_gpuipc_priority above coll_%s_priority; Open MPI "
+                 "counts none above 100.",
+                 collectives.rival));
+    } else if (collectives.state == COLLECTIVES_DECLINED && mpi->coll_declined != NULL) {
+        add(list, SEVERITY_SLOWS, "coll-declines",
+            text("coll/gpuipc is not used: %s.", mpi->coll_declined),
+            text("Build gpuipc for this Open MPI: contrib/quickstart install --with-ompi=%s",
+                 or_empty(mpi->prefix)));
+    } else if (collectives.state == COLLECTIVES_DECLINED) {
+        add(list, SEVERITY_SLOWS, "coll-declines", text("Open MPI did not enable coll/gpuipc."),
+            text("Check coll_gpuipc_priority, and run a job with --mca coll_base_verbose 10."));
+    }
+}
+
 static void check_dev_shm(finding_t **list, const openmpi_t *mpi)
 {
     struct statvfs space;
@@ -322,6 +360,7 @@ finding_t *findings_make(const openmpi_t *mpi, const gpus_t *gpus)
         add(&list, SEVERITY_BLOCKS, "not-started", text("Open MPI did not start gpuipc."),
             text("Run a job with --mca btl_base_verbose 10 to see why."));
     }
+    check_collectives(&list, mpi, gpus);
     check_dev_shm(&list, mpi);
     return list;
 }

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -80,6 +81,19 @@ bool openmpi_has_component(const openmpi_t *mpi, const char *framework, const ch
     return mpi->listing != NULL && strstr(mpi->listing, key) != NULL;
 }
 
+bool openmpi_list_allows(const char *selection, const char *name)
+{
+    bool excludes = selection[0] == '^';
+    for (const char *at = selection + excludes; *at != '\0'; at += *at == ',') {
+        size_t length = strcspn(at, ",");
+        if (length == strlen(name) && strncmp(at, name, length) == 0) {
+            return !excludes;
+        }
+        at += length;
+    }
+    return excludes || selection[0] == '\0';
+}
+
 void *openmpi_load(const openmpi_t *mpi)
 {
     char file[PATH_MAX];
@@ -128,6 +142,7 @@ static void leave_launcher(void)
 static int start_one_rank(void *mpi)
 {
     static const char *const logs[] = {"OMPI_MCA_pml_base_verbose", "OMPI_MCA_btl_base_verbose",
+                                       "OMPI_MCA_coll_base_verbose",
                                        "OMPI_MCA_accelerator_base_verbose"};
     leave_launcher();
     for (size_t i = 0; i < COUNT_OF(logs); i++) {
@@ -192,6 +207,11 @@ static void try_start(openmpi_t *mpi)
     char *log = NULL;
     bool started = child_finish(child_start(start_one_rank, mpi), &log);
     mpi->gpuipc_started = strstr(log, "init of component gpuipc returned success") != NULL;
+    /* "selecting      gpuipc, priority  85, Enabled". */
+    char *coll = after(log, " gpuipc, priority ", "\n");
+    mpi->coll_enabled = coll != NULL && strstr(coll, "Enabled") != NULL;
+    free(coll);
+    mpi->coll_declined = gpuipc_said(log, "gpuipc: coll/gpuipc alone is not used: ");
     mpi->bad_parameter = gpuipc_said(log, "gpuipc: bad parameter: ");
     const char *unknown = strstr(log, " is not a parameter");
     if (unknown != NULL) {
@@ -224,18 +244,29 @@ static void try_start(openmpi_t *mpi)
     free(log);
 }
 
-static char *find_plugin(const openmpi_t *mpi)
+static char *find_file(const openmpi_t *mpi, const char *framework)
 {
     char *path = openmpi_parameter(mpi, "mca_base_component_path");
     char *rest = path;
     char *found = NULL;
     for (const char *entry = NULL; found == NULL && (entry = strsep(&rest, ":")) != NULL;) {
         char file[PATH_MAX];
-        snprintf(file, sizeof(file), "%s/mca_btl_gpuipc.so", entry);
+        snprintf(file, sizeof(file), "%s/mca_%s_gpuipc.so", entry, framework);
         found = access(file, F_OK) == 0 ? copy_of(file, sizeof(file)) : NULL;
     }
     free(path);
     return found;
+}
+
+static component_link_t find_link(const openmpi_t *mpi, const char *framework)
+{
+    component_link_t link = {.file = find_file(mpi, framework)};
+    struct stat own;
+    struct stat plugin;
+    link.is_copy = link.file != NULL && mpi->plugin_file != NULL && stat(link.file, &own) == 0 &&
+                   stat(mpi->plugin_file, &plugin) == 0 &&
+                   (own.st_dev != plugin.st_dev || own.st_ino != plugin.st_ino);
+    return link;
 }
 
 static gpuipc_settings_t read_settings(const openmpi_t *mpi)
@@ -245,7 +276,8 @@ static gpuipc_settings_t read_settings(const openmpi_t *mpi)
     return (gpuipc_settings_t){
         SIZE(ring_size),         SIZE(bounce_limit),    SIZE(across_sockets_limit),
         SIZE(host_bridge_limit), SIZE(cache_max_bytes), SIZE(cache_max_entries),
-        SWITCH(use_ipc),         SWITCH(rings_only),    SWITCH(free_hooks)};
+        SIZE(batch_limit),       SWITCH(use_ipc),       SWITCH(rings_only),
+        SWITCH(free_hooks)};
 }
 
 void openmpi_examine(openmpi_t *mpi)
@@ -261,7 +293,9 @@ void openmpi_examine(openmpi_t *mpi)
     mpi->version = after(listing, "\nompi:version:full:", "\n");
     mpi->prefix = after(listing, "\npath:prefix:", "\n");
     mpi->libdir = after(listing, "\npath:libdir:", "\n");
-    mpi->plugin_file = find_plugin(mpi);
+    mpi->plugin_file = find_file(mpi, "btl");
+    mpi->coll = find_link(mpi, "coll");
+    mpi->op = find_link(mpi, "op");
     mpi->plugin_loads = openmpi_has_component(mpi, "btl", "gpuipc");
     mpi->plugin_misfit = after(listing, "gpuipc: not used: ", "\n");
     try_start(mpi);
@@ -274,7 +308,8 @@ void openmpi_free(openmpi_t *mpi)
     char *const texts[] = {mpi->listing,         mpi->version,       mpi->prefix,
                            mpi->libdir,          mpi->plugin_file,   mpi->failure,
                            mpi->bad_parameter,   mpi->pml,           mpi->accelerator,
-                           mpi->gpuipc_declined, mpi->plugin_misfit, mpi->unknown_parameter};
+                           mpi->gpuipc_declined, mpi->plugin_misfit, mpi->unknown_parameter,
+                           mpi->coll.file,       mpi->op.file,       mpi->coll_declined};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         free(texts[i]);
     }

@@ -7,6 +7,12 @@
 
 #include "util/settings.h"
 
+/* What Open MPI finds in its path for a component that should be a link to the plugin. */
+typedef struct {
+    char *file;
+    bool is_copy;
+} component_link_t;
+
 typedef struct {
     /* The output of ompi_info. If it is NULL, `failure` says why and nothing else is set. */
     char *listing;
@@ -16,6 +22,8 @@ typedef struct {
     /* The first file of our plugin's name in the component path. */
     char *plugin_file;
     bool plugin_loads;
+    component_link_t coll;
+    component_link_t op;
     /* Why the plugin declines this Open MPI. */
     char *plugin_misfit;
     /* Those that decide paths and hooks. Set if the plugin loads and takes its parameters. */
@@ -32,6 +40,9 @@ typedef struct {
     bool gpuipc_started;
     /* Why gpuipc has no driver. */
     char *gpuipc_declined;
+    bool coll_enabled;
+    /* Why coll/gpuipc alone is not used, if it said so. */
+    char *coll_declined;
 } openmpi_t;
 
 void openmpi_examine(openmpi_t *mpi);
@@ -45,6 +56,8 @@ uint64_t openmpi_size(const openmpi_t *mpi, const char *name, uint64_t otherwise
 /* Of a BTL, as it would be in a job with GPUs; 0 if there is no such BTL. */
 uint64_t openmpi_exclusivity(const openmpi_t *mpi, const char *btl);
 bool openmpi_has_component(const openmpi_t *mpi, const char *framework, const char *name);
+/* Whether MCA's list of components, which a caret turns round, lets this one run. */
+bool openmpi_list_allows(const char *selection, const char *name);
 
 /* Loads libmpi and what it needs, such as its hwloc, into this process. Sets the error. */
 void *openmpi_load(const openmpi_t *mpi);

@@ -1,6 +1,8 @@
 /* The manual page describes the format. Keys may be added; any other change raises its version. */
 #include "print.h"
 
+#include "collectives.h"
+
 #include <stdio.h>
 
 enum {
@@ -69,6 +71,17 @@ static void put_software(const openmpi_t *mpi, const gpus_t *gpus)
     putchar('}');
 }
 
+static void put_collectives(const openmpi_t *mpi, const gpus_t *gpus)
+{
+    collectives_t collectives = collectives_examine(mpi, gpus);
+    put_text(",\n  \"collectives\": {", "served_by",
+             collectives.state == COLLECTIVES_SERVED      ? "gpuipc"
+             : collectives.state == COLLECTIVES_OUTRANKED ? collectives.rival
+                                                          : NULL);
+    put_text(", ", "obstacle", collectives_obstacle(&collectives));
+    putchar('}');
+}
+
 static void put_devices(const gpus_t *gpus)
 {
     printf(",\n  \"devices\": [");
@@ -98,7 +111,8 @@ static void put_pairs(const openmpi_t *mpi, const gpus_t *gpus)
                 put_text(k == 0 ? ", \"paths\": {" : ", ", samples[k].key,
                          gpus_path(gpus, mpi, from, to, &samples[k]));
             }
-            printf("}}");
+            put_text("}, ", "reduction_path", collectives_path(mpi, gpus, from, to));
+            putchar('}');
         }
     }
     putchar(']');
@@ -110,6 +124,7 @@ void print_json(const openmpi_t *mpi, const gpus_t *gpus, const finding_t *findi
     put_text(",\n  ", "gpuipc_version", GPUIPC_VERSION);
     put_switch(",\n  ", "in_use", findings_allow_use(findings));
     put_software(mpi, gpus);
+    put_collectives(mpi, gpus);
     put_devices(gpus);
     put_pairs(mpi, gpus);
     printf(",\n  \"findings\": [");

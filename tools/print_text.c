@@ -1,5 +1,7 @@
 #include "print.h"
 
+#include "collectives.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -58,6 +60,25 @@ static void print_gpus(const openmpi_t *mpi, const gpus_t *gpus)
     }
 }
 
+static void print_collectives(const openmpi_t *mpi, const gpus_t *gpus)
+{
+    collectives_t collectives = collectives_examine(mpi, gpus);
+    if (collectives.state == COLLECTIVES_OUTRANKED) {
+        printf("\nCollectives  coll/%s, ahead of gpuipc\n", collectives.rival);
+        return;
+    }
+    if (collectives.state != COLLECTIVES_SERVED) {
+        printf("\nCollectives  not gpuipc's: %s\n", collectives_obstacle(&collectives));
+        return;
+    }
+    printf("\nCollectives  coll/gpuipc\nGPUs       Path of a reduction of 16M between two ranks\n");
+    for (int from = 0; from < gpus->driver.devices; from++) {
+        for (int to = from; to < gpus->driver.devices; to++) {
+            printf("%-4d %-5d %s\n", from, to, known(collectives_path(mpi, gpus, from, to)));
+        }
+    }
+}
+
 static void print_wrapped(const char *label, const char *text)
 {
     int column = printf("  %-*s", INDENT - 3, label);
@@ -78,6 +99,7 @@ void print_text(const openmpi_t *mpi, const gpus_t *gpus, const finding_t *findi
     print_software(mpi, gpus);
     if (gpus->vendor != NULL) {
         print_gpus(mpi, gpus);
+        print_collectives(mpi, gpus);
     }
     for (const finding_t *finding = findings; finding != NULL; finding = finding->next) {
         printf("\n%s (%s)\n", finding->id, severity_name(finding->severity));

@@ -10,7 +10,7 @@ succeeds ./configure --disable-tests --prefix="$HOME/.local" \
     --with-component-dir="$HOME/.openmpi/components" "${dependency_options[@]}"
 succeeds make -j2
 succeeds make install
-holds "$HOME" "${tool_files[@]/#/.local/}" .openmpi/components/mca_btl_gpuipc.so
+holds "$HOME" "${tool_files[@]/#/.local/}" "${plugin_files[@]/#/.openmpi/components/}"
 names_none "$HOME" "$sandbox"
 git status --porcelain >"$output"
 [[ ! -s $output ]] || fail "git does not ignore what the build made"

@@ -59,6 +59,8 @@ holds() {
 # shellcheck disable=SC2034
 tool_files=(bin/gpuipc-{bench,info} share/man/man1/gpuipc-{bench,info}.1
     "share/modulefiles/gpuipc/$version")
+# shellcheck disable=SC2034
+plugin_files=(mca_{btl,coll,op}_gpuipc.so)
 
 # names_none DIRECTORY PATH...: no file in DIRECTORY has any PATH in it, even in compressed sections.
 names_none() {
@@ -88,6 +90,10 @@ transfers() {
     succeeds job "$@"
     [[ $(grep -cE '^  messages: .*direct [0-9]' "$output") == 2 ]] ||
         fail "gpuipc did not carry the device messages of both ranks"
+    # A copy in place of a link would decline, and so not be listed.
+    on_emulator ompi_info --parsable >"$output.components" 2>&1
+    grep -q '^mca:coll:gpuipc:' "$output.components" || fail "Open MPI does not load coll/gpuipc"
+    grep -q '^mca:op:gpuipc:' "$output.components" || fail "Open MPI does not load op/gpuipc"
 }
 
 # load_module DIRECTORY NAME

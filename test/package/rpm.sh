@@ -9,7 +9,7 @@ succeeds rpm --query --package --requires --provides "$package"
 
 mkdir root
 rpm2archive - <"$package" | tar --extract --gzip --directory root
-holds "root$ompi" "${tool_files[@]}" lib/openmpi/mca_btl_gpuipc.so
+holds "root$ompi" "${tool_files[@]}" "${plugin_files[@]/#/lib/openmpi/}"
 names_none "root$ompi" "$sandbox" "$ompi" "${PACKAGE_OMPI_SOURCE:?}"
 load_module "$sandbox/root$ompi/share/modulefiles" gpuipc
 transfers gpuipc-bench

@@ -22,7 +22,7 @@ succeeds make -j2
 
 succeeds make install DESTDIR="$sandbox/stage"
 [[ ! -e $prefix ]] || fail "DESTDIR was ignored"
-holds "$sandbox/stage$prefix" "${tool_files[@]}" lib/openmpi/mca_btl_gpuipc.so
+holds "$sandbox/stage$prefix" "${tool_files[@]}" "${plugin_files[@]/#/lib/openmpi/}"
 succeeds make uninstall DESTDIR="$sandbox/stage"
 holds "$sandbox/stage"
 
@@ -52,7 +52,7 @@ rm -r build "$source"
 moved="$sandbox/else where"
 mv "$prefix" "$moved"
 succeeds on_emulator "$moved/bin/gpuipc-info" --json
-printed "Link $moved/lib/openmpi/mca_btl_gpuipc.so into"
+printed "Link $moved/lib/openmpi/mca_btl_gpuipc.so and the two links beside it into"
 
 load_module "$moved/share/modulefiles" "gpuipc/$version"
 transfers gpuipc-bench
@@ -60,6 +60,7 @@ transfers gpuipc-bench
 succeeds on_emulator gpuipc-info --mca pml ob1
 printed "$moved/lib/openmpi/mca_btl_gpuipc.so"
 printed "gpuipc carries the device messages"
+printed "^Collectives +coll/gpuipc"
 
 MODULEPATH=$moved/share/modulefiles succeeds tclsh /usr/lib/*/modulecmd.tcl bash unload gpuipc
 # shellcheck disable=SC1090
