@@ -3,9 +3,7 @@
 #define GPUIPC_KERNELS_COPY_SOURCE_H
 
 #include "kernels/copy.h"
-
-/* The widest word. A narrower one is held in its first elements. */
-typedef uint32_t wide_t __attribute__((vector_size(16)));
+#include "kernels/wide.h"
 
 /* `word_size` is a constant in every caller, so only one branch is compiled. */
 GPUIPC_INLINE wide_t load_word(uint64_t word_size, uint64_t from, uint64_t i)

@@ -18,6 +18,8 @@
 #define GLOBAL __attribute__((address_space(1)))
 #define GPUIPC_LOAD(type, address, i) (((const GLOBAL type *) (address))[i])
 #define GPUIPC_STORE(type, address, i, value) (((GLOBAL type *) (address))[i] = (value))
+#define GPUIPC_HALF_TO_FLOAT(bits) ((float) __builtin_bit_cast(_Float16, bits))
+#define GPUIPC_FLOAT_TO_HALF(value) __builtin_bit_cast(uint16_t, (_Float16) (value))
 
 #include "kernels/kernels.h"
 

@@ -5,7 +5,8 @@
  *
  * A kernel takes one struct by value, and runs in blocks of GPUIPC_KERNEL_THREADS threads. It uses
  * no barrier and no shared memory, and no thread waits for another, so that its threads may also
- * run one after the other.
+ * run one after the other. With an argument of zeroes, in a grid of one block, every kernel does
+ * nothing, so that a first launch can be made just to have the driver load it.
  *
  * Sources are written in what C and C++ have in common, with these words, which whoever compiles
  * them defines (gpu.cu does so for both vendors):
@@ -16,8 +17,11 @@
  *   GPUIPC_BLOCK_X, GPUIPC_BLOCK_Y        the block's place in the grid
  *   GPUIPC_LOAD(type, address, i)         element `i` of the array at an integer address
  *   GPUIPC_STORE(type, address, i, value)
+ *   GPUIPC_HALF_TO_FLOAT(bits)            from a half-precision number in a uint16_t
+ *   GPUIPC_FLOAT_TO_HALF(value)           the other way, to the nearest and on a tie to the even
  *
  * The oldest cards have no arithmetic in half precision, so a kernel converts to float and back.
+ * Sources are compiled with -ffp-contract=off, so that every build rounds alike.
  */
 #ifndef GPUIPC_KERNELS_KERNELS_H
 #define GPUIPC_KERNELS_KERNELS_H
@@ -27,7 +31,8 @@
 /* Each has its constant, its function and the type of its argument. */
 #define GPUIPC_KERNELS(X)                                                                          \
     X(COPY_MANY, gpuipc_copy_many, gpuipc_batch_t)                                                 \
-    X(COPY_PIECES, gpuipc_copy_pieces, gpuipc_pieces_t)
+    X(COPY_PIECES, gpuipc_copy_pieces, gpuipc_pieces_t)                                            \
+    X(REDUCE, gpuipc_reduce, gpuipc_reduction_t)
 
 #define GPUIPC_KERNEL_CONSTANT(constant, function, type) GPUIPC_KERNEL_##constant,
 typedef enum {
@@ -49,4 +54,5 @@ static inline const char *gpuipc_kernel_name(gpuipc_kernel_t kernel)
 /* The sources, for whoever includes this after defining their words. */
 #ifdef GPUIPC_ENTRY
 #include "kernels/copy_source.h"
+#include "kernels/reduce_source.h"
 #endif

@@ -5,7 +5,9 @@
 #include "kernels/grid.h"
 
 enum {
-    GPUIPC_MOST_OPERANDS = 16
+    GPUIPC_MOST_OPERANDS = 16,
+    /* The bytes of each operand that one block reduces. */
+    GPUIPC_TILE_SIZE = 16 * GPUIPC_KERNEL_THREADS
 };
 
 typedef enum {
@@ -55,8 +57,10 @@ typedef enum {
 } gpuipc_reduce_form_t;
 
 /*
- * The inputs are combined in their order, so the bits of a result depend on nothing else. An output
- * may be one of the inputs, or 0 for none. Addresses may have any alignment.
+ * The inputs are combined in their order, so the bits of a result depend on nothing else. There are
+ * `count` inputs and as many outputs. An output may be 0 for none, or one of the inputs; in the two
+ * forms that scan, output `i` must not be an input after `i`. The exclusive form leaves output 0
+ * alone. Addresses may have any alignment. The padding in a pair gets that of some input.
  */
 typedef struct {
     uint64_t inputs[GPUIPC_MOST_OPERANDS];
@@ -67,6 +71,17 @@ typedef struct {
     uint32_t op;
     uint32_t type;
     uint32_t form;
+
+    /* gpuipc_reduction_grid fills the rest. */
+    uint32_t element_size;
+    /* The widest load or store that all addresses allow: 16, 4 or 1 bytes. */
+    uint32_t access_size;
+    /* How many adjacent bytes a thread has. */
+    uint32_t run_size;
+    /* The blocks in a row of the grid. */
+    uint32_t width;
+    /* The highest bit of each integer in 64 bits. */
+    uint64_t top_bits;
 } gpuipc_reduction_t;
 
 #ifndef __cplusplus
@@ -82,6 +97,53 @@ static inline bool gpuipc_kernel_reduces(gpuipc_reduce_op_t op, gpuipc_reduce_ty
         return op <= GPUIPC_OP_MAX;
     }
     return type <= GPUIPC_TYPE_DOUBLE_COMPLEX ? op <= GPUIPC_OP_PROD : op >= GPUIPC_OP_MINLOC;
+}
+
+/* From one element to the next, so with a pair's padding. */
+static inline uint32_t gpuipc_element_size(gpuipc_reduce_type_t type)
+{
+    switch (type) {
+    case GPUIPC_TYPE_INT8:
+    case GPUIPC_TYPE_UINT8:
+        return 1;
+    case GPUIPC_TYPE_INT16:
+    case GPUIPC_TYPE_UINT16:
+    case GPUIPC_TYPE_HALF:
+        return 2;
+    case GPUIPC_TYPE_INT32:
+    case GPUIPC_TYPE_UINT32:
+    case GPUIPC_TYPE_FLOAT:
+        return 4;
+    case GPUIPC_TYPE_DOUBLE_COMPLEX:
+    case GPUIPC_TYPE_INT64_INT32:
+    case GPUIPC_TYPE_DOUBLE_INT32:
+    case GPUIPC_TYPE_DOUBLE_DOUBLE:
+        return 16;
+    default:
+        return 8;
+    }
+}
+
+/* Completes the argument for a launch. Call it again after any change to the argument. */
+static inline gpuipc_grid_t gpuipc_reduction_grid(gpuipc_reduction_t *job)
+{
+    uint64_t addresses = 0;
+    for (uint32_t i = 0; i < job->count; i++) {
+        addresses |= job->inputs[i] | job->outputs[i];
+    }
+    job->access_size = addresses % 16 == 0 ? 16 : addresses % 4 == 0 ? 4 : 1;
+    job->element_size = gpuipc_element_size((gpuipc_reduce_type_t) job->type);
+    job->run_size = job->element_size > job->access_size ? job->element_size : job->access_size;
+    job->top_bits = 0;
+    for (uint32_t end = job->element_size; end <= sizeof(uint64_t); end += job->element_size) {
+        job->top_bits |= UINT64_C(1) << (8 * end - 1);
+    }
+    /* HIP counts the threads of a row in 32 bits, so a large operand takes several rows. */
+    const uint64_t widest = 1 << 16;
+    uint64_t tiles = job->bytes == 0 ? 1 : (job->bytes - 1) / GPUIPC_TILE_SIZE + 1;
+    uint64_t rows = (tiles + widest - 1) / widest;
+    job->width = (uint32_t) ((tiles + rows - 1) / rows);
+    return (gpuipc_grid_t){job->width, (uint32_t) rows};
 }
 #endif
 

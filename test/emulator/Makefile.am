@@ -18,7 +18,7 @@ noinst_DATA += $(hip_names)
 endif
 
 AM_CPPFLAGS = -iquote $(srcdir) -iquote $(top_srcdir)/common $(CUDA_CPPFLAGS) $(ROCM_CPPFLAGS)
-AM_CFLAGS = $(TEST_CFLAGS) -pthread -fPIC -fvisibility=hidden
+AM_CFLAGS = $(TEST_CFLAGS) -pthread -fPIC -fvisibility=hidden -ffp-contract=off
 
 # nodelete: the libraries have threads and exit handlers that would outlive a dlclose.
 link_library = $(CCLD) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,nodelete \
@@ -28,11 +28,11 @@ core = \
 	core/base.c core/base.h core/capture.c core/capture.h core/config.c core/config.h \
 	core/context.c core/context.h core/copy.c core/copy.h core/driver.c core/driver.h \
 	core/event.c core/event.h core/faults.c core/faults.h core/grid.c core/grid.h \
-	core/handle.c core/handle.h \
+	core/half.c core/half.h core/handle.c core/handle.h \
 	core/ipc.c core/ipc.h core/kernel.c core/kernel.h core/memory.c core/memory.h \
 	core/node.c core/node.h core/pool.c core/pool.h core/queue.c core/queue.h \
 	core/range.c core/range.h core/rendezvous.c core/rendezvous.h core/space.c core/space.h \
-	core/stream.c core/stream.h core/vmm.c core/vmm.h
+	core/stream.c core/stream.h core/traffic.c core/traffic.h core/vmm.c core/vmm.h
 
 lib_libcuda_so_1_SOURCES = $(core) \
 	cuda/context.c cuda/copy.c cuda/device.c cuda/entry.c cuda/entry.h cuda/errors.c cuda/event.c \

@@ -1,5 +1,7 @@
 #include "cards.h"
 
+#include "gpu_backend.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,6 +39,12 @@ bool cards_have_peer_access(int a, int b)
         }
     }
     return false;
+}
+
+uint64_t gpu_link_bytes(int from_card, int to_card)
+{
+    gpu_function_t function = gpu_backend_lookup("gpuipc_emulator_link_bytes");
+    return ((uint64_t(*)(int, int)) function)(from_card, to_card);
 }
 
 void expect_between_cards(paths_t *paths, int from, gpu_kind_t source, int to, size_t size)

@@ -16,6 +16,11 @@ void cards_show(const char *list);
 bool open_mpi_uses(int device);
 
 bool cards_have_peer_access(int a, int b);
+/*
+ * The bytes that this process's kernels and copies have moved from one card to another. A kernel's
+ * loads go to the card that it runs on, and its stores come from there. Only the emulator knows.
+ */
+uint64_t gpu_link_bytes(int from_card, int to_card);
 /* Adds a message that is too large to be eager, to device memory of another rank. */
 void expect_between_cards(paths_t *paths, int from, gpu_kind_t source, int to, size_t size);
 

@@ -36,5 +36,7 @@ EXTRA_DIST = hook_aarch64.sh
 
 # This one needs a driver, which its script chooses.
 check_PROGRAMS += kernels
+kernels_SOURCES = kernels.c kernels_plain.c kernels_reduce.c kernels_test.h kernels_times.c
+kernels_LDADD = $(LDADD) -lm
 TESTS += kernels.sh
 EXTRA_DIST += kernels.sh

@@ -1,15 +1,16 @@
 /*
  * The kernels, launched through the device table of the vendor that the argument names: each puts
  * every byte where it belongs and writes nothing else. kernels.sh chooses the driver.
+ *
+ *   kernels VENDOR [--times]     With --times it prints how long loading and large sums take
+ * instead.
  */
-#include "check.h"
-#include "device/vendor.h"
 #include "kernels/copy.h"
-#include "util/report.h"
+#include "kernels_test.h"
+#include "util/thread.h"
 
+#include <stdio.h>
 #include <stdlib.h>
-
-#define MUST(call) (device->call == GPUIPC_OK ? (void) 0 : FAIL("%s: %s", #call, gpuipc_error()))
 
 enum {
     ROOM = 1 << 20,
@@ -22,32 +23,37 @@ typedef struct {
     char wanted[ROOM];
 } area_t;
 
-static const gpuipc_device_t *device;
-static gpuipc_kernels_t kernels;
-static void *stream;
+const gpuipc_device_t *device;
+gpuipc_kernels_t kernels;
+void *stream;
 static area_t source, target, pinned;
 static gpuipc_piece_t *table;
 
-static void copy_area(void *to, const void *from)
+void copy_now(void *to, const void *from, size_t size)
 {
-    MUST(copy(to, from, ROOM, stream));
+    MUST(copy(to, from, size, stream));
     MUST(stream_wait(stream));
+}
+
+uint32_t random_bits(void)
+{
+    static uint64_t state = 1;
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t) (state >> 32);
 }
 
 static void fill(area_t *area)
 {
-    static uint64_t state = 1;
     for (size_t i = 0; i < ROOM; i++) {
-        state = state * 6364136223846793005U + 1442695040888963407U;
-        area->wanted[i] = (char) (state >> 56);
+        area->wanted[i] = (char) (random_bits() >> 24);
     }
-    copy_area(area->address, area->wanted);
+    copy_now(area->address, area->wanted, ROOM);
 }
 
 static void check_area(const area_t *area)
 {
     static char found[ROOM];
-    copy_area(found, area->address);
+    copy_now(found, area->address, ROOM);
     for (size_t i = 0; i < ROOM; i++) {
         if (found[i] != area->wanted[i]) {
             FAIL("byte %zu is wrong", i);
@@ -103,7 +109,7 @@ static void check_copy_pieces(uint32_t count, uint32_t threads, uint32_t unit, b
     check_area(&pinned);
 }
 
-static void check_kernels(void)
+static void check_copies(void)
 {
     static const size_t skews[] = {0, 1, 2, 4, 8, 16};
     static const uint32_t units[] = {1, 4, 8};
@@ -122,10 +128,25 @@ static void check_kernels(void)
     check_area(&source);
 }
 
+/* Any load or store would be at an address near 0, and fault. */
+static void launch_each_with_zeroes(void)
+{
+#define ARGUMENT(constant, function, type) type function;
+    static union {
+        GPUIPC_KERNELS(ARGUMENT)
+    } zeroes;
+    for (gpuipc_kernel_t kernel = 0; kernel < GPUIPC_KERNEL_COUNT; kernel++) {
+        test_step("%s with an argument of zeroes", gpuipc_kernel_name(kernel));
+        MUST(launch(&kernels, kernel, (gpuipc_grid_t){1, 1}, &zeroes, stream));
+        MUST(stream_wait(stream));
+    }
+}
+
 int main(int argc, char **argv)
 {
     test_start();
-    const gpuipc_vendor_t *vendor = argc == 2 ? gpuipc_vendor_named(argv[1]) : NULL;
+    bool times = argc == 3 && strcmp(argv[2], "--times") == 0;
+    const gpuipc_vendor_t *vendor = argc == 2 || times ? gpuipc_vendor_named(argv[1]) : NULL;
     CHECK(vendor != NULL);
     gpuipc_driver_info_t driver;
     device = gpuipc_vendor_load(vendor);
@@ -141,8 +162,16 @@ int main(int argc, char **argv)
     MUST(allocate(ROOM, (void **) &target.address));
     MUST(allocate_pinned(ROOM, (void **) &pinned.address));
     MUST(allocate_pinned((MOST_PIECES + 1) * sizeof(*table), (void **) &table));
+    uint64_t start = gpuipc_now();
     MUST(kernels_load(&kernels));
-    check_kernels();
+    launch_each_with_zeroes();
+    if (times) {
+        printf("Loading and first launches: %.1f ms\n", (double) (gpuipc_now() - start) / 1e6);
+        time_reduce();
+    } else {
+        check_copies();
+        check_reduce();
+    }
     device->kernels_unload(&kernels);
     MUST(leave(&scope));
     return EXIT_SUCCESS;

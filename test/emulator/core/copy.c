@@ -2,6 +2,7 @@
 
 #include "core/driver.h"
 #include "core/space.h"
+#include "core/traffic.h"
 
 #include <string.h>
 
@@ -122,6 +123,9 @@ static size_t move_piece(const struct transfer_op *op, uintptr_t to, uintptr_t f
 {
     struct piece target = translate(to, size, op->to);
     struct piece source = translate(from, target.size, op->from);
+    if (source.block && target.block) {
+        *emu_traffic(source.block->card, target.block->card) += source.size;
+    }
     if (source.size > LOCKED_PIECE_SIZE) {
         emu_block_retain(target.block);
         emu_block_retain(source.block);

@@ -1,16 +1,26 @@
 #include "core/grid.h"
 
 #include "core/driver.h"
+#include "core/half.h"
 #include "core/space.h"
+#include "core/traffic.h"
 
 #include <setjmp.h>
 #include <string.h>
 
-/* The buffer that the last load, or the last store, went to. */
-struct recent {
+/* A buffer that the running block has reached, and the count that its bytes add to. */
+struct reached {
     uintptr_t base;
     size_t size;
     char *bytes;
+    uint64_t *traffic;
+};
+
+/* The buffers of the last loads, or stores. Threads take them in turn, so a search begins at the
+ * last one that it found. */
+struct recent {
+    unsigned count, last;
+    struct reached buffers[16];
 };
 
 /* The block that runs now. There is one at a time, since it holds the driver lock. */
@@ -38,6 +48,9 @@ static const char *objection(const struct emu_buffer *buffer, uintptr_t address,
     if (buffer->context && buffer->context != block.context) {
         return "belongs to another context";
     }
+    if (buffer->block && !emu_device_reaches(block.context->device, buffer->block->card)) {
+        return "is on a device to which this one has no peer access";
+    }
     uint32_t allowed = storing ? buffer->writers : buffer->readers;
     if (buffer->memory == EMU_MAPPED && !(allowed >> block.context->device & 1)) {
         return "is mapped without that access for this device";
@@ -45,7 +58,18 @@ static const char *objection(const struct emu_buffer *buffer, uintptr_t address,
     return NULL;
 }
 
-static struct recent look_up(uintptr_t address, size_t size, bool storing)
+static uint64_t *traffic_of(const struct emu_buffer *buffer, bool storing)
+{
+    static uint64_t with_host;
+    if (!buffer->block) {
+        return &with_host;
+    }
+    int here = emu_card_of(block.context->device);
+    int there = buffer->block->card;
+    return storing ? emu_traffic(here, there) : emu_traffic(there, here);
+}
+
+static struct reached look_up(uintptr_t address, size_t size, bool storing)
 {
     const struct emu_buffer *buffer = emu_buffer_at(address);
     const char *why = objection(buffer, address, size, storing);
@@ -55,19 +79,33 @@ static struct recent look_up(uintptr_t address, size_t size, bool storing)
                 storing ? "store" : "load", size, (uintmax_t) address, why);
         longjmp(block.on_fault, 1);
     }
-    return (struct recent){buffer->base, buffer->size, buffer->bytes};
+    return (struct reached){buffer->base, buffer->size, buffer->bytes, traffic_of(buffer, storing)};
+}
+
+static inline const struct reached *find(uintptr_t address, size_t size, bool storing)
+{
+    struct recent *recent = storing ? &block.stored : &block.loaded;
+    for (unsigned tries = address % size ? 0 : recent->count; tries > 0; tries--) {
+        const struct reached *buffer = &recent->buffers[recent->last];
+        size_t offset = address - buffer->base;
+        if (offset < buffer->size && size <= buffer->size - offset) {
+            return buffer;
+        }
+        recent->last = recent->last + 1 < recent->count ? recent->last + 1 : 0;
+    }
+    if (recent->count < sizeof recent->buffers / sizeof *recent->buffers) {
+        recent->last = recent->count++;
+    }
+    recent->buffers[recent->last] = look_up(address, size, storing);
+    return &recent->buffers[recent->last];
 }
 
 static inline __attribute__((always_inline)) void *reach(uintptr_t address, size_t size,
                                                          bool storing)
 {
-    struct recent *recent = storing ? &block.stored : &block.loaded;
-    size_t offset = address - recent->base;
-    if (offset >= recent->size || size > recent->size - offset || address % size) {
-        *recent = look_up(address, size, storing);
-        offset = address - recent->base;
-    }
-    return recent->bytes + offset;
+    const struct reached *buffer = find(address, size, storing);
+    *buffer->traffic += size;
+    return buffer->bytes + (address - buffer->base);
 }
 
 /* The words that kernels/kernels.h explains. */
@@ -80,6 +118,8 @@ static inline __attribute__((always_inline)) void *reach(uintptr_t address, size
     (*(const type *) reach((address) + (i) * sizeof(type), sizeof(type), false))
 #define GPUIPC_STORE(type, address, i, value)                                                      \
     (*(type *) reach((address) + (i) * sizeof(type), sizeof(type), true) = (value))
+#define GPUIPC_HALF_TO_FLOAT emu_half_to_float
+#define GPUIPC_FLOAT_TO_HALF emu_float_to_half
 
 #include "kernels/kernels.h"
 
