@@ -17,6 +17,7 @@ void check_lateness(void);
 void check_use_after_free(void);
 void check_kernel_grid(void);
 void check_kernel_faults(void);
+void check_link_bytes(void);
 void check_machines(void);
 void check_pid_namespace(void);
 void check_fork(void);

@@ -1,7 +1,12 @@
-/* A kernel runs over the grid of its launch, and faults on what a GPU could not reach. */
+/* A kernel runs over the grid of its launch, and faults on what a GPU could not reach. Its bytes
+ * count as traffic between cards, as those of copies do. */
 #include "features/groups.h"
 
+#include "core/traffic.h"
+
 #include "kernels/copy.h"
+
+#include <stdlib.h>
 
 enum {
     SIZE = 4096
@@ -94,4 +99,69 @@ void check_kernel_faults(void)
     expect_fault("without that access", mapped, mapped + MIB, SIZE);
 
     expect_misaligned_table();
+}
+
+static struct parcel *parcel;
+
+static void pack_on_card_0(void)
+{
+    start_gpu();
+    parcel_pack(parcel, SIZE, 7);
+}
+
+static void copy_by_kernel(CUdeviceptr to, CUdeviceptr from, size_t size)
+{
+    gpuipc_batch_t batch = {1, 1, {{to, from, size}}};
+    DO(copy_with(batch, gpuipc_batch_grid(&batch), GPUIPC_KERNEL_THREADS));
+}
+
+static void expect_traffic(const char *claim, uint64_t inward, uint64_t outward, uint64_t within)
+{
+    EQUAL(claim, gpuipc_emulator_link_bytes(0, 2), inward);
+    EQUAL("the other way", gpuipc_emulator_link_bytes(2, 0), outward);
+    EQUAL("within card 2", gpuipc_emulator_link_bytes(2, 2), within);
+}
+
+static void expect_no_traffic(void)
+{
+    expect_traffic("bytes from card 0 to card 2 in the exporter", 0, 0, 0);
+}
+
+/* This process works on card 2, which is its device 0. */
+void check_link_bytes(void)
+{
+    parcel = shared_memory(sizeof *parcel);
+    set("DEVICES", "3");
+    set("PEER_ACCESS", "0-2");
+    capture_messages();
+    struct peer exporter = peer_start();
+    peer_run(exporter, pack_on_card_0);
+    DO(setenv("CUDA_VISIBLE_DEVICES", "2,1,0", 1));
+    start_gpu();
+    CUdeviceptr remote;
+    CUdeviceptr local = new_device_memory(SIZE);
+    DO(parcel_open(parcel, &remote));
+    fill(local, 1, SIZE);
+
+    copy_by_kernel(local, remote, 1001);
+    expect_traffic("bytes that a kernel loads from card 0", 1001, 0, 1001);
+    EQUAL("wrong bytes among them", wrong_on_device(local, 7, 1001), 0);
+    copy_by_kernel(remote, local + 2048, 100);
+    expect_traffic("after a kernel that stores there", 1001, 100, 1101);
+    EQUAL("wrong bytes that it stored", wrong_on_device(remote, 1, 100), 0);
+    copy_by_kernel((uintptr_t) new_pinned_memory(SIZE), remote, 10);
+    expect_traffic("after a kernel that stores to the host", 1011, 100, 1101);
+    DO(cuMemcpyDtoD(local, remote, 2000));
+    DO(cuMemcpyDtoD(remote, local, 30));
+    DO(cuCtxSynchronize());
+    expect_traffic("after a copy each way", 3011, 130, 1101);
+    peer_run(exporter, expect_no_traffic);
+
+    CUdeviceptr pooled = new_pool_memory(SIZE, NULL);
+    DO(cuCtxSynchronize());
+    new_context(1);
+    EQUAL("an open without peer access", parcel_open(parcel, &remote),
+          CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+    expect_fault("has no peer access", new_device_memory(SIZE), pooled, SIZE);
+    peer_kill(exporter);
 }

@@ -55,6 +55,7 @@ int main(int argc, char **argv)
         {"use-after-free", check_use_after_free},
         {"kernel-grid", check_kernel_grid},
         {"kernel-faults", check_kernel_faults},
+        {"link-bytes", check_link_bytes},
         {"machines", check_machines},
         {"pid-namespace", check_pid_namespace},
         {"fork", check_fork},
