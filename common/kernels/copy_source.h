@@ -90,6 +90,9 @@ GPUIPC_ENTRY(gpuipc_copy_many, gpuipc_batch_t, batch)
 GPUIPC_ENTRY(gpuipc_copy_pieces, gpuipc_pieces_t, job)
 {
     uint32_t threads = job->threads_per_piece;
+    if (threads == 0) {
+        return;
+    }
     uint32_t in_grid = GPUIPC_BLOCK_X * GPUIPC_KERNEL_THREADS + GPUIPC_THREAD;
     uint32_t index = in_grid >> __builtin_ctz(threads);
     uint32_t thread = in_grid & (threads - 1);
