@@ -6,7 +6,7 @@
 static mca_btl_gpuipc_endpoint_t *add(opal_proc_t *proc, bool eagerly)
 {
     mca_btl_gpuipc_module_t *module = &mca_btl_gpuipc;
-    gpuipc_peer_t *peer = gpuipc_runtime_peer(proc);
+    gpuipc_peer_t *peer = gpuipc_runtime_peer(&mca_btl_gpuipc_component.btl_version, proc);
     gpuipc_lock(&module->lock);
     if (peer == NULL) {
         module->knows_strangers = true;

@@ -94,7 +94,7 @@ static void set_limits(mca_btl_gpuipc_module_t *module, const gpuipc_options_t *
 bool mca_btl_gpuipc_module_start(void)
 {
     mca_btl_gpuipc_module_t *module = &mca_btl_gpuipc;
-    if (!gpuipc_runtime_acquire()) {
+    if (!gpuipc_runtime_acquire(&mca_btl_gpuipc_component.btl_version)) {
         return false;
     }
     gpuipc_engine_t *engine = gpuipc_runtime.engine;

@@ -1,11 +1,73 @@
-/* What Open MPI loads: registration and selection. */
+/* What Open MPI loads: registration, and selection for each communicator. */
+#include "coll_gpuipc.h"
+
 #include "compat/ompi_abi.h"
+
+static bool started;
 
 static int component_register(void)
 {
-    return OMPI_ERR_NOT_AVAILABLE;
+    if (!gpuipc_runtime_register()) {
+        return OMPI_ERR_NOT_AVAILABLE;
+    }
+    gpuipc_params_register_collectives(&mca_coll_gpuipc_component.collm_version);
+    return OMPI_SUCCESS;
 }
 
-__attribute__((visibility("default"))) gpuipc_coll_component_t mca_coll_gpuipc_component = {
-    .collm_version = {GPUIPC_COLL_VERSION, .mca_register_component_params = component_register},
+/* The address is published here, since a component is queried only after the launcher's exchange.
+ */
+static int component_open(void)
+{
+    if (!gpuipc_runtime_configure()) {
+        return OMPI_ERR_NOT_AVAILABLE;
+    }
+    if (!gpuipc_params_read_collectives(&gpuipc_runtime.env.report, &gpuipc_runtime.options)) {
+        gpuipc_runtime_stop_job("bad parameter");
+    }
+    started =
+        gpuipc_ompi_abi_check() && gpuipc_runtime_acquire(&mca_coll_gpuipc_component.collm_version);
+    if (!started) {
+        if (opal_process_info.my_local_rank == 0) {
+            gpuipc_log(&gpuipc_runtime.env.report, GPUIPC_LOG_ALWAYS,
+                       "collectives are left to Open MPI: %s", gpuipc_error());
+        }
+        return OMPI_ERR_NOT_AVAILABLE;
+    }
+    gpuipc_runtime.collectives->settings = gpuipc_runtime.options.collectives;
+    return OMPI_SUCCESS;
+}
+
+static int component_close(void)
+{
+    if (started) {
+        started = false;
+        mca_coll_gpuipc_requests_close();
+        mca_coll_gpuipc_forget_ranks();
+        gpuipc_runtime_release();
+    }
+    return OMPI_SUCCESS;
+}
+
+static int init_query(bool progress_threads, bool mpi_threads)
+{
+    (void) progress_threads;
+    (void) mpi_threads;
+    return started ? OMPI_SUCCESS : OMPI_ERR_NOT_AVAILABLE;
+}
+
+static mca_coll_base_module_t *comm_query(ompi_communicator_t *comm, int *priority)
+{
+    (void) comm;
+    *priority = (int) gpuipc_runtime.options.coll_priority;
+    return mca_coll_gpuipc_module_create();
+}
+
+mca_coll_base_component_t mca_coll_gpuipc_component = {
+    .collm_version = {GPUIPC_COLL_BASE_VERSION, .mca_component_name = "gpuipc",
+                      MCA_BASE_MAKE_VERSION(component, OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION,
+                                            OMPI_RELEASE_VERSION),
+                      .mca_open_component = component_open, .mca_close_component = component_close,
+                      .mca_register_component_params = component_register},
+    .collm_init_query = init_query,
+    .collm_comm_query = comm_query,
 };

@@ -4,6 +4,9 @@ AM_CPPFLAGS = -iquote $(srcdir) $(CUDA_CPPFLAGS) $(ROCM_CPPFLAGS) $(HWLOC_CPPFLA
 AM_CFLAGS = $(WARN_CFLAGS) -pthread -fvisibility=hidden
 
 libcommon_la_SOURCES = \
+	collective/call.h collective/card.c collective/card.h collective/sequence.c \
+	collective/sequence.h collective/task.c collective/task.h collective/work.c \
+	collective/work.h \
 	message/get.c message/get.h message/pull.c message/push.c message/ring.c message/ring.h \
 	message/staging.h \
 	window/access.c window/access.h window/atomic.c window/atomic.h \

@@ -124,7 +124,7 @@ static OBJ_CLASS_INSTANCE(module_t, ompi_op_base_module_t, module_construct, mod
 static ompi_op_base_module_t *component_op_query(ompi_op_t *op, int *priority)
 {
     (void) op;
-    usable = usable && gpuipc_runtime_acquire();
+    usable = usable && gpuipc_runtime_acquire(NULL);
     if (!usable) {
         return NULL;
     }

@@ -114,10 +114,23 @@ static const switch_t switches[] = {
      "Unmap a buffer in its peers when it is freed; if off, it is held until evicted"},
 };
 
-/* MCA's side of each parameter: the numbers, the switches, and the vendor. */
+static const number_t coll_numbers[] = {
+    {"priority", "85", 0, 100, false, OPAL_INFO_LVL_6, &options.coll_priority,
+     "Of the components that offer a collective, the one with the highest value is called first; "
+     "coll/cuda has 78"},
+    {"scratch_size", "64M", 0, 64 * GPUIPC_GIB, true, OPAL_INFO_LVL_3,
+     &options.collectives.scratch_size,
+     "Bytes of device memory, for each rank and device, through which collectives take buffers "
+     "that "
+     "cannot be mapped; a multiple of 2M; 0 keeps those collectives off the device"},
+};
+
+/* MCA's side of each parameter: the BTL's numbers, switches and vendor, then the collectives'. */
 enum {
     FIRST_SWITCH = COUNT_OF(numbers),
     VENDOR = FIRST_SWITCH + COUNT_OF(switches),
+    FIRST_OF_COLL,
+    ALGORITHM = FIRST_OF_COLL + COUNT_OF(coll_numbers),
     PARAMETERS
 };
 static struct {
@@ -127,38 +140,65 @@ static struct {
 } variables[PARAMETERS];
 
 /* ompi_info shows only the current value, so the help has the default. */
-static void add(size_t which, const char *name, const char *standard, const char *unit,
-                mca_base_var_info_lvl_t level, const char *effect)
+static void add(const mca_base_component_t *component, size_t which, const char *name,
+                const char *standard, const char *unit, mca_base_var_info_lvl_t level,
+                const char *effect)
 {
     char help[2 * GPUIPC_TEXT_MAX];
     (void) snprintf(help, sizeof(help), "%s (%s; default %s)", effect, unit, standard);
     variables[which].name = name;
     variables[which].text = (char *) standard;
     variables[which].index = mca_base_component_var_register(
-        &gpuipc_mca_name, name, help, MCA_BASE_VAR_TYPE_STRING, NULL, 0, MCA_BASE_VAR_FLAG_SETTABLE,
-        level, MCA_BASE_VAR_SCOPE_LOCAL, &variables[which].text);
+        component, name, help, MCA_BASE_VAR_TYPE_STRING, NULL, 0, MCA_BASE_VAR_FLAG_SETTABLE, level,
+        MCA_BASE_VAR_SCOPE_LOCAL, &variables[which].text);
 }
 
-void gpuipc_params_register(void)
+static void add_number(const mca_base_component_t *component, size_t which, const number_t *number)
 {
+    add(component, which, number->name, number->standard,
+        number->is_size ? "bytes, or with K, M, G or T" : "a whole number", number->level,
+        number->help);
+}
+
+bool gpuipc_params_register(void)
+{
+    if (mca_base_var_find("opal", "btl", "gpuipc", "vendor") >= 0) {
+        return false;
+    }
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        add(i, numbers[i].name, numbers[i].standard,
-            numbers[i].is_size ? "bytes, or with K, M, G or T" : "a whole number", numbers[i].level,
-            numbers[i].help);
+        add_number(&gpuipc_mca_name, i, &numbers[i]);
     }
     for (size_t i = 0; i < COUNT_OF(switches); i++) {
-        add(FIRST_SWITCH + i, switches[i].name, switches[i].standard ? "true" : "false",
-            "true or false", switches[i].level, switches[i].help);
+        add(&gpuipc_mca_name, FIRST_SWITCH + i, switches[i].name,
+            switches[i].standard ? "true" : "false", "true or false", switches[i].level,
+            switches[i].help);
     }
-    add(VENDOR, "vendor", "auto", "auto, cuda or hip", OPAL_INFO_LVL_5,
+    add(&gpuipc_mca_name, VENDOR, "vendor", "auto", "auto, cuda or hip", OPAL_INFO_LVL_5,
         "Whose GPUs to serve; auto follows Open MPI's accelerator component");
+    return true;
+}
+
+void gpuipc_params_register_collectives(const mca_base_component_t *component)
+{
+    for (size_t i = 0; i < COUNT_OF(coll_numbers); i++) {
+        add_number(component, FIRST_OF_COLL + i, &coll_numbers[i]);
+    }
+    add(component, ALGORITHM, "algorithm", "auto", "auto or slices", OPAL_INFO_LVL_6,
+        "Who launches the work of a collective; auto chooses one rank of each card, and slices "
+        "makes "
+        "every rank do its share");
+}
+
+static void allow_writes(size_t first, size_t end, bool allowed)
+{
+    for (size_t i = first; i < end; i++) {
+        (void) mca_base_var_set_flag(variables[i].index, MCA_BASE_VAR_FLAG_SETTABLE, allowed);
+    }
 }
 
 void gpuipc_params_allow_writes(bool allowed)
 {
-    for (size_t i = 0; i < PARAMETERS; i++) {
-        (void) mca_base_var_set_flag(variables[i].index, MCA_BASE_VAR_FLAG_SETTABLE, allowed);
-    }
+    allow_writes(0, FIRST_OF_COLL, allowed);
 }
 
 static bool read_vendor(const char *text)
@@ -180,16 +220,23 @@ static bool read_switch(const switch_t *option, const char *text)
     return true;
 }
 
-static bool read_number(const number_t *number, const char *text)
+static bool read_algorithm(const char *text)
+{
+    options.collectives.all_work = strcmp(text, "slices") == 0;
+    gpuipc_error_set("coll_gpuipc_algorithm is \"%s\"; give auto or slices", text);
+    return options.collectives.all_work || strcmp(text, "auto") == 0;
+}
+
+static bool read_number(const char *framework, const number_t *number, const char *text)
 {
     if (!(number->is_size ? gpuipc_parse_size : gpuipc_parse_count)(text, number->value)) {
-        gpuipc_error_set("btl_gpuipc_%s is \"%s\"; give %s", number->name, text,
+        gpuipc_error_set("%s_gpuipc_%s is \"%s\"; give %s", framework, number->name, text,
                          number->is_size ? "a size such as 4096, 512M or 1.5G" : "a whole number");
         return false;
     }
     if (*number->value < number->least || *number->value > number->most) {
-        gpuipc_error_set("btl_gpuipc_%s is %s; give from %" PRIu64 " to %" PRIu64, number->name,
-                         text, number->least, number->most);
+        gpuipc_error_set("%s_gpuipc_%s is %s; give from %" PRIu64 " to %" PRIu64, framework,
+                         number->name, text, number->least, number->most);
         return false;
     }
     return true;
@@ -203,17 +250,22 @@ static bool read_variable(size_t which)
         return false;
     }
     gpuipc_value_trim(text);
-    bool valid = which < FIRST_SWITCH ? read_number(&numbers[which], text)
+    bool valid = which < FIRST_SWITCH ? read_number("btl", &numbers[which], text)
                  : which < VENDOR     ? read_switch(&switches[which - FIRST_SWITCH], text)
-                                      : read_vendor(text);
+                 : which == VENDOR    ? read_vendor(text)
+                 : which < ALGORITHM
+                     ? read_number("coll", &coll_numbers[which - FIRST_OF_COLL], text)
+                     : read_algorithm(text);
     free(text);
     return valid;
 }
 
 /* MCA ignores a name that nobody has registered. mpirun passes its parameters by environment. */
-static void warn_of_unknown_names(const gpuipc_report_t *report)
+static void warn_of_unknown_names(const gpuipc_report_t *report, const char *framework,
+                                  size_t first, size_t end)
 {
-    static const char prefix[] = "OMPI_MCA_btl_gpuipc_";
+    char prefix[32];
+    (void) snprintf(prefix, sizeof(prefix), "OMPI_MCA_%s_gpuipc_", framework);
     for (char **entry = environ; *entry != NULL; entry++) {
         if (strncmp(*entry, prefix, strlen(prefix)) != 0) {
             continue;
@@ -221,15 +273,15 @@ static void warn_of_unknown_names(const gpuipc_report_t *report)
         const char *name = *entry + strlen(prefix);
         size_t length = strcspn(name, "=");
         bool known = false;
-        for (size_t i = 0; i < PARAMETERS && !known; i++) {
+        for (size_t i = first; i < end && !known; i++) {
             known = strlen(variables[i].name) == length &&
                     strncmp(variables[i].name, name, length) == 0;
         }
         if (!known) {
             gpuipc_log(report, GPUIPC_LOG_ALWAYS,
-                       "btl_gpuipc_%.*s is not a parameter, and has no effect; see ompi_info "
-                       "--param btl gpuipc --level 9",
-                       (int) length, name);
+                       "%s_gpuipc_%.*s is not a parameter, and has no effect; see ompi_info "
+                       "--param %s gpuipc --level 9",
+                       framework, (int) length, name, framework);
         }
     }
 }
@@ -257,15 +309,38 @@ static const char *contradiction(void)
     return NULL;
 }
 
+static bool read_variables(const gpuipc_report_t *report, const char *framework, size_t first,
+                           size_t end)
+{
+    /* Each component reads them when there is no driver. */
+    static bool warned[PARAMETERS];
+    if (opal_process_info.my_local_rank == 0 && !warned[first]) {
+        warned[first] = true;
+        warn_of_unknown_names(report, framework, first, end);
+    }
+    for (size_t i = first; i < end; i++) {
+        if (!read_variable(i)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool gpuipc_params_read_collectives(const gpuipc_report_t *report, gpuipc_options_t *read)
+{
+    if (!read_variables(report, "coll", FIRST_OF_COLL, PARAMETERS)) {
+        return false;
+    }
+    allow_writes(FIRST_OF_COLL, PARAMETERS, false);
+    *read = options;
+    gpuipc_error_set("coll_gpuipc_scratch_size is not a multiple of 2M");
+    return options.collectives.scratch_size % (2 * GPUIPC_MIB) == 0;
+}
+
 const gpuipc_options_t *gpuipc_params_read(const gpuipc_report_t *report)
 {
-    if (opal_process_info.my_local_rank == 0) {
-        warn_of_unknown_names(report);
-    }
-    for (size_t i = 0; i < PARAMETERS; i++) {
-        if (!read_variable(i)) {
-            return NULL;
-        }
+    if (!read_variables(report, "btl", 0, FIRST_OF_COLL)) {
+        return NULL;
     }
     if (contradiction() != NULL) {
         gpuipc_error_set("%s", contradiction());

@@ -1,4 +1,4 @@
-/* The parameters, which keep the name btl_gpuipc whichever component registers them. */
+/* The parameters. Those that all components obey are named btl_gpuipc, whichever registers them. */
 #ifndef GPUIPC_PARAMS_H
 #define GPUIPC_PARAMS_H
 
@@ -6,11 +6,12 @@
 
 #include "opal/mca/mca.h"
 
+#include "collective/task.h"
 #include "device/vendor.h"
 #include "util/report.h"
 #include "util/settings.h"
 
-/* Names the parameters, the counters and what a rank publishes. */
+/* Names those parameters, and the counters. */
 extern const mca_base_component_t gpuipc_mca_name;
 
 typedef struct {
@@ -23,11 +24,17 @@ typedef struct {
     uint64_t device_eager_limit;
     uint64_t max_send_size;
     uint64_t exclusivity;
+    uint64_t coll_priority;
+    gpuipc_collective_settings_t collectives;
 } gpuipc_options_t;
 
-void gpuipc_params_register(void);
+/* False if they are registered already. */
+bool gpuipc_params_register(void);
+void gpuipc_params_register_collectives(const mca_base_component_t *component);
 /* Returns NULL and sets the error if a value makes no sense. */
 const gpuipc_options_t *gpuipc_params_read(const gpuipc_report_t *report);
+/* After the others. Sets the error on failure. */
+bool gpuipc_params_read_collectives(const gpuipc_report_t *report, gpuipc_options_t *read);
 /* Through MPI_T. Once the parameters are read, a write would change nothing. */
 void gpuipc_params_allow_writes(bool allowed);
 

@@ -17,9 +17,10 @@ bool gpuipc_runtime_register(void)
     if (!gpuipc_abi_check()) {
         return false;
     }
-    gpuipc_params_register();
-    gpuipc_params_allow_writes(gpuipc_runtime.users == 0);
-    gpuipc_pvars_register(&gpuipc_runtime.counters);
+    if (gpuipc_params_register()) {
+        gpuipc_params_allow_writes(gpuipc_runtime.users == 0);
+        gpuipc_pvars_register(&gpuipc_runtime.counters);
+    }
     return true;
 }
 
@@ -44,13 +45,14 @@ bool gpuipc_runtime_configure(void)
 {
     gpuipc_runtime_t *runtime = &gpuipc_runtime;
     gpuipc_env_t *env = &runtime->env;
+    /* The verbosity belongs to a framework that may have been opened since. */
+    gpuipc_output_init(&env->report);
+    env->report.fatal = fatal;
     if (runtime->users > 0) {
         gpuipc_error_set("there is no GPU driver");
         return env->device != NULL;
     }
     env->counters = &runtime->counters;
-    gpuipc_output_init(&env->report);
-    env->report.fatal = fatal;
     const gpuipc_options_t *options = gpuipc_params_read(&env->report);
     if (options == NULL) {
         gpuipc_runtime_stop_job("bad parameter");
@@ -62,9 +64,9 @@ bool gpuipc_runtime_configure(void)
     return env->device != NULL;
 }
 
-static bool publish_address(gpuipc_address_t *address)
+static bool publish_address(const mca_base_component_t *key, gpuipc_address_t *address)
 {
-    int status = gpuipc_launcher_publish(&gpuipc_mca_name, address, sizeof(*address));
+    int status = gpuipc_launcher_publish(key, address, sizeof(*address));
     if (status != OPAL_SUCCESS) {
         gpuipc_error_set("PMIx did not take this rank's address (error %d)", status);
     }
@@ -81,7 +83,8 @@ static bool start(gpuipc_runtime_t *runtime)
     runtime->messages = gpuipc_messages_add(engine);
     runtime->windows = gpuipc_windows_add(engine, runtime->messages);
     gpuipc_windows_add_atomics(runtime->windows);
-    if (!gpuipc_engine_open(engine) || !publish_address(&engine->node.address)) {
+    runtime->collectives = gpuipc_collectives_add(engine);
+    if (!gpuipc_engine_open(engine)) {
         gpuipc_engine_destroy(engine);
         return false;
     }
@@ -89,12 +92,16 @@ static bool start(gpuipc_runtime_t *runtime)
     return true;
 }
 
-bool gpuipc_runtime_acquire(void)
+bool gpuipc_runtime_acquire(const mca_base_component_t *key)
 {
     if (gpuipc_runtime.users == 0 && !start(&gpuipc_runtime)) {
         return false;
     }
     gpuipc_runtime.users++;
+    if (key != NULL && !publish_address(key, &gpuipc_runtime.engine->node.address)) {
+        gpuipc_runtime_release();
+        return false;
+    }
     return true;
 }
 
@@ -132,14 +139,14 @@ static gpuipc_peer_t *add_peer(const opal_proc_t *proc, const void *address, siz
     return peer;
 }
 
-gpuipc_peer_t *gpuipc_runtime_peer(opal_proc_t *proc)
+gpuipc_peer_t *gpuipc_runtime_peer(const mca_base_component_t *key, opal_proc_t *proc)
 {
     if (proc == opal_proc_local_get()) {
         return add_peer(proc, &gpuipc_runtime.engine->node.address, sizeof(gpuipc_address_t));
     }
     size_t size = 0;
     void *address = OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags)
-                        ? gpuipc_launcher_look_up(&gpuipc_mca_name, proc, &size)
+                        ? gpuipc_launcher_look_up(key, proc, &size)
                         : NULL;
     gpuipc_peer_t *peer = address != NULL ? add_peer(proc, address, size) : NULL;
     free(address);

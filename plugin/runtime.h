@@ -10,6 +10,7 @@
 
 #include "opal/util/proc.h"
 
+#include "collective/task.h"
 #include "window/atomic.h"
 
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
     gpuipc_engine_t *engine;
     gpuipc_messages_t *messages;
     gpuipc_windows_t *windows;
+    gpuipc_collectives_t *collectives;
 } gpuipc_runtime_t;
 
 extern gpuipc_runtime_t gpuipc_runtime;
@@ -38,13 +40,17 @@ bool gpuipc_runtime_register(void);
  */
 bool gpuipc_runtime_configure(void);
 
-/* After configure, and before the launcher's exchange in MPI_Init. Sets the error on failure. */
-bool gpuipc_runtime_acquire(void);
+/*
+ * After configure, and before the launcher's exchange in MPI_Init. Publishes this rank's address
+ * under the component's `key`, unless that is NULL. Sets the error on failure.
+ */
+bool gpuipc_runtime_acquire(const mca_base_component_t *key);
 void gpuipc_runtime_release(void);
 
-/* NULL if the process is on another node, does not run gpuipc, or runs one that we cannot talk to.
+/* NULL if the process is on another node, does not run that component, or runs one that we cannot
+ * talk to.
  */
-gpuipc_peer_t *gpuipc_runtime_peer(opal_proc_t *proc);
+gpuipc_peer_t *gpuipc_runtime_peer(const mca_base_component_t *key, opal_proc_t *proc);
 
 /* Ends the job during MPI_Init, saying `what` and the error. */
 _Noreturn void gpuipc_runtime_stop_job(const char *what);

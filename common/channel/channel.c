@@ -169,6 +169,8 @@ void gpuipc_channel_flush(gpuipc_channel_t *channel, gpuipc_peer_t *peer)
     }
 }
 
+_Thread_local bool gpuipc_is_receiving;
+
 int gpuipc_channel_receive(gpuipc_channel_t *channel)
 {
     gpuipc_node_t *node = channel->node;
@@ -180,8 +182,8 @@ int gpuipc_channel_receive(gpuipc_channel_t *channel)
     int count = 0;
     gpuipc_record_t *record = NULL;
     for (; count < RECORDS_PER_VISIT && (record = gpuipc_queue_peek(inbox)) != NULL; count++) {
-        atomic_store_explicit(&node->marks.seen[record->device_mark % GPUIPC_MARKS], true,
-                              memory_order_relaxed);
+        uint16_t mark = record->sender != node->address.token ? record->device_mark : 0;
+        atomic_store_explicit(&node->marks.seen[mark % GPUIPC_MARKS], true, memory_order_relaxed);
         /* The handshake has added whoever can write here. */
         const gpuipc_received_t received = {gpuipc_node_find(node, record->sender), record->tag,
                                             gpuipc_queue_body(inbox, record), record->size};
@@ -189,7 +191,9 @@ int gpuipc_channel_receive(gpuipc_channel_t *channel)
             record->tag < GPUIPC_FIRST_OWN_TAG
                 ? &channel->mpi_handler
                 : &channel->handlers[record->tag - GPUIPC_FIRST_OWN_TAG];
+        gpuipc_is_receiving = true;
         handler->receive(handler->state, &received);
+        gpuipc_is_receiving = false;
         gpuipc_queue_pop(inbox, record);
     }
     atomic_store_explicit(&channel->reading, false, memory_order_release);

@@ -1,7 +1,8 @@
 /*
  * Records between processes: each goes into its receiver's inbox, and there to the handler of its
  * tag. A record that finds the inbox full is pending, and later ones to that peer wait behind it.
- * The engine owns the channel. Any thread may send and poll; no lock is held while a handler runs.
+ * The engine owns the channel. Any thread may send and poll; one at a time runs handlers, and they
+ * are brief.
  */
 #ifndef GPUIPC_CHANNEL_CHANNEL_H
 #define GPUIPC_CHANNEL_CHANNEL_H
@@ -71,6 +72,9 @@ void gpuipc_channel_send_later(gpuipc_channel_t *channel, gpuipc_peer_t *peer,
 /* Sends now, or keeps a copy pending. */
 void gpuipc_channel_send(gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_t tag, void *body,
                          size_t size);
+
+/* This thread is inside a handler, and no other can receive meanwhile. */
+extern _Thread_local bool gpuipc_is_receiving;
 
 /* Each returns how many records it has handled. */
 int gpuipc_channel_receive(gpuipc_channel_t *channel);

@@ -130,6 +130,7 @@ int gpuipc_engine_progress(gpuipc_engine_t *engine, bool one_thread)
         copies->may_defer = false;
         gpuipc_sync_copies_finish(copies);
     }
+    gpuipc_remote_poll(&engine->remote);
     for (added_t *feature = engine->features; feature != NULL; feature = feature->next) {
         events += feature->calls.poll != NULL ? feature->calls.poll(feature->state) : 0;
     }

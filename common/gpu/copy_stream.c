@@ -3,17 +3,15 @@
 #include "kernels/copy.h"
 #include "util/hash.h"
 #include "util/size.h"
+#include "util/thread.h"
 
 #define MARK_AFTER_BYTES (256 * GPUIPC_KIB)
 /* With this much to do, the GPU had better start while we gather more. */
 #define LAUNCH_AT_BYTES (16 * GPUIPC_MIB)
-#define BYTES_PER_THREAD_BLOCK (32 * GPUIPC_KIB)
+#define FULL_CARD_AFTER (GPUIPC_MILLISECOND / 4)
 enum {
     MARK_AFTER_OPS = 16,
-    MOST_THREAD_BLOCKS = 1024,
-    SPARE_EVENTS = 64,
-    /* Fewer copies at a time do not repay loading the kernels. */
-    LOAD_KERNELS_AT = 8
+    SPARE_EVENTS = 64
 };
 
 typedef struct gpuipc_copy_stream {
@@ -86,20 +84,6 @@ static void add_started(stream_t *stream, gpuipc_op_t *op, uint64_t size)
     stream->unmarked_ops++;
 }
 
-static bool launch_kernel(gpuipc_workspace_t *workspace, stream_t *stream)
-{
-    gpuipc_batch_t *batch = &stream->batch;
-    uint64_t longest = 0;
-    for (uint32_t i = 0; i < batch->count; i++) {
-        longest = gpuipc_max(longest, batch->entries[i].size);
-    }
-    batch->width = (uint32_t) gpuipc_min(gpuipc_round_up(longest, BYTES_PER_THREAD_BLOCK) /
-                                             BYTES_PER_THREAD_BLOCK,
-                                         MOST_THREAD_BLOCKS / batch->count);
-    return gpuipc_kernels_launch(workspace, GPUIPC_KERNEL_COPY_MANY, gpuipc_batch_grid(batch),
-                                 batch, stream->handle);
-}
-
 static void start_held(gpuipc_workspace_t *workspace, stream_t *stream)
 {
     const gpuipc_env_t *env = workspace->env;
@@ -107,7 +91,7 @@ static void start_held(gpuipc_workspace_t *workspace, stream_t *stream)
         return;
     }
     mark_if_due(env->device, stream);
-    bool launched = stream->batch.count > 1 && launch_kernel(workspace, stream);
+    bool launched = gpuipc_kernels_copy(workspace, &stream->batch, stream->handle);
     gpuipc_count(env->counters, GPUIPC_COUNT_BATCHED_COPIES, launched ? stream->batch.count : 0);
     for (uint32_t i = 0; i < stream->batch.count; i++) {
         const gpuipc_batch_entry_t *entry = &stream->batch.entries[i];
@@ -131,10 +115,23 @@ static void hold(gpuipc_workspace_t *workspace, stream_t *stream, gpuipc_op_t *o
     gpuipc_fifo_push(&stream->held, &op->item);
     stream->held_bytes += copy->size;
     if (stream->batch.count == GPUIPC_BATCH_MAX ||
-        (stream->held_bytes >= LAUNCH_AT_BYTES && stream->batch.count >= LOAD_KERNELS_AT &&
+        (stream->held_bytes >= LAUNCH_AT_BYTES && stream->batch.count >= GPUIPC_LOAD_KERNELS_AT &&
          atomic_load(&workspace->kernels_state) == GPUIPC_KERNELS_USABLE)) {
         start_held(workspace, stream);
     }
+}
+
+/* Loading waits for the program's kernels. It is put off while they keep even a copy from ending.
+ */
+static bool card_has_room(const gpuipc_device_t *device, const stream_t *stream)
+{
+    uint64_t deadline = gpuipc_now() + FULL_CARD_AFTER;
+    gpuipc_status_t status = GPUIPC_PENDING;
+    for (int queries = 0; status == GPUIPC_PENDING && (queries < 8 || gpuipc_now() < deadline);
+         queries++) {
+        status = device->stream_query(stream->handle);
+    }
+    return status == GPUIPC_OK;
 }
 
 gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t stream,
@@ -159,10 +156,11 @@ gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t 
             add_started(on, op, copy->size);
         }
     }
-    bool wants_kernels = on->batch.count >= LOAD_KERNELS_AT;
+    bool wants_kernels = on->batch.count == GPUIPC_LOAD_KERNELS_AT &&
+                         atomic_load(&workspace->kernels_state) == GPUIPC_KERNELS_UNTRIED;
     atomic_fetch_add(&workspace->copies, status == GPUIPC_OK);
     gpuipc_unlock(&workspace->streams_lock);
-    if (wants_kernels) {
+    if (wants_kernels && card_has_room(env->device, on)) {
         gpuipc_kernels_load_once(workspace);
     }
     gpuipc_leave(env, &scope);

@@ -95,6 +95,17 @@ void gpuipc_prior_work_find(const gpuipc_env_t *env, const gpuipc_posts_t *posts
     gpuipc_leave(env, &scope);
 }
 
+void gpuipc_prior_work_forget(const gpuipc_env_t *env, gpuipc_prior_work_t *work)
+{
+    if (work->event != NULL) {
+        gpuipc_scope_t scope;
+        gpuipc_enter(env, work->context, &scope);
+        env->device->event_destroy(work->event);
+        gpuipc_leave(env, &scope);
+        work->event = NULL;
+    }
+}
+
 bool gpuipc_prior_work_is_done(const gpuipc_env_t *env, gpuipc_prior_work_t *work)
 {
     if (work->event == NULL) {
@@ -103,12 +114,11 @@ bool gpuipc_prior_work_is_done(const gpuipc_env_t *env, gpuipc_prior_work_t *wor
     gpuipc_scope_t scope;
     gpuipc_enter(env, work->context, &scope);
     gpuipc_status_t status = env->device->event_query(work->event);
+    gpuipc_leave(env, &scope);
     if (status != GPUIPC_PENDING) {
         gpuipc_must(env, status, "wait for the default stream");
-        env->device->event_destroy(work->event);
-        work->event = NULL;
+        gpuipc_prior_work_forget(env, work);
     }
-    gpuipc_leave(env, &scope);
     return work->event == NULL;
 }
 

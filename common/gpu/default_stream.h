@@ -37,6 +37,8 @@ void gpuipc_posts_note_argument(gpuipc_posts_t *posts, const gpuipc_buffer_t *bu
 void gpuipc_prior_work_find(const gpuipc_env_t *env, const gpuipc_posts_t *posts,
                             const gpuipc_buffer_t *buffer, gpuipc_prior_work_t *work);
 bool gpuipc_prior_work_is_done(const gpuipc_env_t *env, gpuipc_prior_work_t *work);
+/* For a transfer that is given up. */
+void gpuipc_prior_work_forget(const gpuipc_env_t *env, gpuipc_prior_work_t *work);
 
 /* Finds it and waits for it. */
 void gpuipc_prior_work_wait(const gpuipc_env_t *env, const gpuipc_posts_t *posts,

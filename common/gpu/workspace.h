@@ -7,7 +7,13 @@
 
 #include "device/buffer.h"
 #include "device/context.h"
+#include "kernels/copy.h"
 #include "util/lock.h"
+
+/* Fewer copies at a time do not repay loading the kernels. */
+enum {
+    GPUIPC_LOAD_KERNELS_AT = 8
+};
 
 typedef enum {
     GPUIPC_KERNELS_UNTRIED,
@@ -44,11 +50,17 @@ typedef struct {
 _Noreturn void gpuipc_workspace_is_lost(const gpuipc_workspace_t *workspace);
 void gpuipc_workspace_enter(const gpuipc_workspace_t *workspace, gpuipc_scope_t *scope);
 
-/* These two are called inside the context. Loading waits for the program's running kernels. */
+/* Device memory of `size` bytes, halved until it fits on the card. Sets the error on failure. */
+bool gpuipc_workspace_allocate(const gpuipc_workspace_t *workspace, uint64_t size,
+                               gpuipc_buffer_t *buffer);
+
+/* These three are called inside the context. Loading waits for the program's running kernels. */
 void gpuipc_kernels_load_once(gpuipc_workspace_t *workspace);
 /* False if they are not usable, as while another thread loads them. Plain copies serve then. */
 bool gpuipc_kernels_launch(gpuipc_workspace_t *workspace, gpuipc_kernel_t kernel,
                            gpuipc_grid_t grid, void *argument, void *stream);
+/* The same for a batch of copies, if there are several. */
+bool gpuipc_kernels_copy(gpuipc_workspace_t *workspace, gpuipc_batch_t *batch, void *stream);
 
 /* Whether our kernel may copy between `buffer` and memory mapped from the device `other`. */
 bool gpuipc_workspace_kernel_reaches(const gpuipc_workspace_t *workspace,

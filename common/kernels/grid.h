@@ -5,7 +5,9 @@
 #include <stdint.h>
 
 enum {
-    GPUIPC_KERNEL_THREADS = 512
+    GPUIPC_KERNEL_THREADS = 512,
+    /* What the drivers allow a kernel. */
+    GPUIPC_MOST_ARGUMENT_BYTES = 4096
 };
 
 /* How many blocks a launch has in each direction. */

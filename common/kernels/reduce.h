@@ -60,7 +60,7 @@ typedef enum {
  * The inputs are combined in their order, so the bits of a result depend on nothing else. There are
  * `count` inputs and as many outputs. An output may be 0 for none, or one of the inputs; in the two
  * forms that scan, output `i` must not be an input after `i`. The exclusive form leaves output 0
- * alone. Addresses may have any alignment. The padding in a pair gets that of some input.
+ * alone. Addresses may have any alignment. The padding in a pair keeps its value.
  */
 typedef struct {
     uint64_t inputs[GPUIPC_MOST_OPERANDS];

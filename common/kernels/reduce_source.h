@@ -108,6 +108,21 @@ GPUIPC_INLINE void load_next(const gpuipc_reduction_t *job, share_t share, uint3
     }
 }
 
+/* The padding in a pair is not the reduction's to change. */
+GPUIPC_INLINE wide_t keep_padding(const gpuipc_reduction_t *job, share_t share, uint64_t output,
+                                  wide_t word)
+{
+    uint32_t inner = job->type == GPUIPC_TYPE_INT16_INT32 ? 0xffff0000U : 0;
+    uint32_t last =
+        job->type == GPUIPC_TYPE_INT64_INT32 || job->type == GPUIPC_TYPE_DOUBLE_INT32 ? ~0U : 0;
+    if ((inner | last) == 0) {
+        return word;
+    }
+    wide_t padding = {inner, 0, inner, last};
+    share.access_size = share.access_size > 1 ? sizeof(uint32_t) : 1;
+    return (word & ~padding) | (load_narrow(share, output) & padding);
+}
+
 GPUIPC_INLINE void reduce_share(const gpuipc_reduction_t *job, share_t share)
 {
     wide_t result = {0, 0, 0, 0};
@@ -123,7 +138,9 @@ GPUIPC_INLINE void reduce_share(const gpuipc_reduction_t *job, share_t share)
         }
         for (; stored <= i; stored++) {
             if (job->outputs[stored] != 0) {
-                store_share(share, job->outputs[stored], exclusive ? before : result);
+                store_share(
+                    share, job->outputs[stored],
+                    keep_padding(job, share, job->outputs[stored], exclusive ? before : result));
             }
         }
     }

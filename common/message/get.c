@@ -12,10 +12,10 @@ typedef struct {
     gpuipc_fifo_t waiting;
 } places_t;
 
-/* In each peer. A staged get needs the sender's help, and must not hold back one that does not. */
+/* In each peer. A get that needs the sender's help must not hold back one that does not. */
 typedef struct {
-    places_t direct;
-    places_t staged;
+    places_t helped;
+    places_t unhelped;
     _Atomic uint32_t under_way;
     /* The latest get began while another was under way. */
     _Atomic bool crowded;
@@ -45,15 +45,17 @@ static void poll_later(gpuipc_get_t *get)
 }
 
 /* If this fails, the get is no longer the caller's: a later poll goes on with it. */
-static bool take_place(gpuipc_get_t *get, places_t *places, gpuipc_get_state_t meanwhile)
+static bool take_place(gpuipc_get_t *get, gpuipc_get_state_t meanwhile)
 {
     gpuipc_lock_t *lock = &get->messages->lock;
     get->state = meanwhile;
+    get->needs_sender = meanwhile == GPUIPC_GET_WAITING_TO_STAGE || get->copy.offer.on_request;
+    places_t *places = get->needs_sender ? &sender_of(get)->helped : &sender_of(get)->unhelped;
     gpuipc_lock(lock);
     bool has_place = places->taken < PLACES_PER_PEER;
     if (!has_place) {
         gpuipc_fifo_push(&places->waiting, &get->item);
-    } else if (places->taken++ == 0 && meanwhile == GPUIPC_GET_WAITING_TO_STAGE) {
+    } else if (places->taken++ == 0 && get->needs_sender) {
         atomic_fetch_add(&gpuipc_own_tables(&get->messages->staging)->senders, 1);
     }
     gpuipc_unlock(lock);
@@ -64,11 +66,11 @@ static void leave_place(gpuipc_get_t *get)
 {
     if (get->state == GPUIPC_GET_COPYING || get->state == GPUIPC_GET_STAGING) {
         sender_t *sender = sender_of(get);
-        places_t *places = get->state == GPUIPC_GET_COPYING ? &sender->direct : &sender->staged;
+        places_t *places = get->needs_sender ? &sender->helped : &sender->unhelped;
         gpuipc_lock(&get->messages->lock);
         if (places->waiting.first != NULL) {
             poll_later(GPUIPC_FIFO_POP(&places->waiting, gpuipc_get_t, item));
-        } else if (--places->taken == 0 && get->state == GPUIPC_GET_STAGING) {
+        } else if (--places->taken == 0 && get->needs_sender) {
             atomic_fetch_sub(&gpuipc_own_tables(&get->messages->staging)->senders, 1);
         }
         gpuipc_unlock(&get->messages->lock);
@@ -139,7 +141,7 @@ static void stage(gpuipc_get_t *get)
     if (!gpuipc_pull_prepare_host_ring(&get->pull)) {
         gpuipc_warn_of_host_staging(&messages->staging, facts->to_device ? facts->size : 0);
         finish(get, false);
-    } else if (take_place(get, &sender_of(get)->staged, GPUIPC_GET_WAITING_TO_STAGE)) {
+    } else if (take_place(get, GPUIPC_GET_WAITING_TO_STAGE)) {
         start_pull(get);
     }
 }
@@ -205,16 +207,18 @@ static void choose(gpuipc_remote_copy_t *copy)
     get->path = gpuipc_choose_path(&get->messages->engine->env->settings, &get->facts);
     if (get->path != GPUIPC_PATH_DIRECT) {
         stage(get);
-    } else if (get->state == GPUIPC_GET_COPYING ||
-               take_place(get, &sender_of(get)->direct, GPUIPC_GET_WAITING_TO_COPY)) {
+    } else if (get->state == GPUIPC_GET_COPYING || take_place(get, GPUIPC_GET_WAITING_TO_COPY)) {
         copy_directly(get);
     }
 }
 
+/* A get may open and close, so it does not begin while it would keep other threads from the inbox.
+ */
 static void begin_in_order(gpuipc_get_t *get)
 {
     gpuipc_messages_t *messages = get->messages;
-    if (!gpuipc_prior_work_is_done(messages->engine->env, &get->prior_work[0]) ||
+    if ((gpuipc_is_receiving && !messages->engine->sync_copies.may_defer) ||
+        !gpuipc_prior_work_is_done(messages->engine->env, &get->prior_work[0]) ||
         !gpuipc_prior_work_is_done(messages->engine->env, &get->prior_work[1])) {
         gpuipc_lock(&messages->lock);
         poll_later(get);

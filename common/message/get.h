@@ -12,7 +12,7 @@ typedef struct gpuipc_messages gpuipc_messages_t;
 
 typedef enum {
     GPUIPC_GET_BEHIND_DEFAULT_STREAM,
-    /* Each peer has a bounded number of places on the direct path, and as many for staging. */
+    /* Each peer has a bounded number of places for gets that need its help, and for others. */
     GPUIPC_GET_WAITING_TO_COPY,
     GPUIPC_GET_COPYING,
     GPUIPC_GET_WAITING_TO_STAGE,
@@ -34,6 +34,7 @@ typedef struct gpuipc_get {
 
     gpuipc_messages_t *messages;
     gpuipc_get_state_t state;
+    bool needs_sender;
     gpuipc_fifo_item_t item;
     gpuipc_prior_work_t prior_work[2];
     /* The caller may set `unmappable`. */

@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 
-#define SMALLEST_RING (2 * GPUIPC_MIB)
 #define RING_RETRY_INTERVAL (1000 * GPUIPC_MILLISECOND)
 
 typedef struct {
@@ -69,23 +68,13 @@ static bool allocate_ring(const gpuipc_env_t *env, reader_t *reader)
         return false;
     }
     int ordinal = reader->workspace->ordinal;
-    void *slots = NULL;
-    gpuipc_scope_t scope;
-    gpuipc_workspace_enter(reader->workspace, &scope);
-    gpuipc_status_t status = GPUIPC_OK;
-    reader->size = env->settings.ring_size;
-    while ((status = env->device->allocate(reader->size, &slots)) == GPUIPC_NO_MEMORY &&
-           reader->size > SMALLEST_RING) {
-        reader->size = gpuipc_round_up(reader->size / 2, SMALLEST_RING);
-    }
-    gpuipc_leave(env, &scope);
-    if (status != GPUIPC_OK) {
+    if (!gpuipc_workspace_allocate(reader->workspace, env->settings.ring_size, &reader->buffer)) {
         gpuipc_error_set("there is no staging ring on device %d (%s)", ordinal, gpuipc_error());
         reader->retry_at = gpuipc_now() + RING_RETRY_INTERVAL;
         return false;
     }
-    reader->slots = slots;
-    gpuipc_query(env, slots, &reader->buffer);
+    reader->slots = reader->buffer.base;
+    reader->size = reader->buffer.size;
     gpuipc_count(env->counters, GPUIPC_COUNT_RING_BYTES, reader->size);
     gpuipc_log(&env->report, GPUIPC_LOG_DECISION, "made a ring of %" PRIu64 " MiB on device %d",
                reader->size / GPUIPC_MIB, ordinal);

@@ -30,11 +30,23 @@ static void resume(void *state, const gpuipc_received_t *record)
     gpuipc_remote_t *remote = state;
     gpuipc_lock(&remote->lock);
     gpuipc_fifo_t waiting = gpuipc_fifo_take(gpuipc_peer_room(record->peer, remote->in_peers));
+    GPUIPC_CONTAINER(waiting.first, gpuipc_remote_copy_t, op.item)->offer =
+        *(const gpuipc_offer_t *) record->body;
+    gpuipc_fifo_append(&remote->answered, waiting);
+    atomic_store(&remote->has_answered, true);
     gpuipc_unlock(&remote->lock);
-    gpuipc_remote_copy_t *copy = GPUIPC_FIFO_POP(&waiting, gpuipc_remote_copy_t, op.item);
-    copy->offer = *(const gpuipc_offer_t *) record->body;
-    for (; copy != NULL; copy = GPUIPC_FIFO_POP(&waiting, gpuipc_remote_copy_t, op.item)) {
-        copy->answered(copy);
+}
+
+void gpuipc_remote_poll(gpuipc_remote_t *remote)
+{
+    if (atomic_load(&remote->has_answered) && atomic_exchange(&remote->has_answered, false)) {
+        gpuipc_lock(&remote->lock);
+        gpuipc_fifo_t answered = gpuipc_fifo_take(&remote->answered);
+        gpuipc_unlock(&remote->lock);
+        for (gpuipc_remote_copy_t *copy = NULL;
+             (copy = GPUIPC_FIFO_POP(&answered, gpuipc_remote_copy_t, op.item)) != NULL;) {
+            copy->answered(copy);
+        }
     }
 }
 
@@ -71,10 +83,10 @@ static gpuipc_remote_outcome_t ask(gpuipc_remote_t *remote, gpuipc_remote_copy_t
     return GPUIPC_REMOTE_ASKING;
 }
 
-/* GPUIPC_REMOTE_STARTED stands for a mapping here. */
-static gpuipc_remote_outcome_t map(gpuipc_remote_t *remote, gpuipc_remote_copy_t *copy)
+gpuipc_remote_outcome_t gpuipc_remote_map(gpuipc_remote_t *remote, gpuipc_remote_copy_t *copy)
 {
     const gpuipc_workspace_t *workspace = copy->workspace;
+    copy->imports = &remote->cache->imports;
     gpuipc_route_t *route =
         gpuipc_route_to(remote->routes, copy->peer, workspace, &copy->offer.device);
     if (gpuipc_route_is_refused(route)) {
@@ -139,8 +151,7 @@ bool gpuipc_remote_copy_submit(gpuipc_remote_copy_t *copy, uint32_t stream, char
 gpuipc_remote_outcome_t gpuipc_remote_copy_start(gpuipc_remote_t *remote,
                                                  gpuipc_remote_copy_t *copy, uint32_t stream)
 {
-    copy->imports = &remote->cache->imports;
-    gpuipc_remote_outcome_t outcome = map(remote, copy);
+    gpuipc_remote_outcome_t outcome = gpuipc_remote_map(remote, copy);
     if (outcome == GPUIPC_REMOTE_STARTED &&
         !gpuipc_remote_copy_submit(
             copy, stream, copy->import->base + (copy->remote - copy->offer.export.base),

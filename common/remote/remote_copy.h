@@ -21,9 +21,11 @@ typedef struct {
     gpuipc_routes_t *routes;
     uint16_t ask_tag;
     uint16_t answer_tag;
-    /* Guards the questions, which lie in each peer. */
+    /* Guards the questions, which lie in each peer, and the copies that may go on. */
     gpuipc_lock_t lock;
     size_t in_peers;
+    gpuipc_fifo_t answered;
+    _Atomic bool has_answered;
 } gpuipc_remote_t;
 
 typedef struct gpuipc_remote_copy {
@@ -59,6 +61,10 @@ typedef enum {
 
 /* The first four fields are set by the caller. */
 void gpuipc_remote_init(gpuipc_remote_t *remote);
+void gpuipc_remote_poll(gpuipc_remote_t *remote);
+
+/* Only maps. After GPUIPC_REMOTE_STARTED the caller holds the import, and puts it. */
+gpuipc_remote_outcome_t gpuipc_remote_map(gpuipc_remote_t *remote, gpuipc_remote_copy_t *copy);
 
 gpuipc_remote_outcome_t gpuipc_remote_copy_start(gpuipc_remote_t *remote,
                                                  gpuipc_remote_copy_t *copy, uint32_t stream);

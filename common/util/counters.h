@@ -28,6 +28,29 @@
     X(WINDOW_DIRECT, window_direct, false, "Puts and gets that were one device copy")              \
     X(WINDOW_HOST, window_host, false, "Puts and gets that reached the target's host memory")      \
     X(WINDOW_SERVED, window_served, false, "Puts and gets that needed the target to be in MPI")    \
+    X(COLL_DEVICE_CALLS, coll_device_calls, false, "Collectives that ran on the device")           \
+    X(COLL_SCRATCH_CALLS, coll_scratch_calls, false,                                               \
+      "Of those, the ones in which this rank used scratch memory")                                 \
+    X(COLL_WORKED_CALLS, coll_worked_calls, false,                                                 \
+      "Of those, the ones whose work this rank launched")                                          \
+    X(COLL_STAGED_CALLS, coll_staged_calls, false,                                                 \
+      "Reductions of device buffers through host memory")                                          \
+    X(COLL_PASSED_CALLS, coll_passed_calls, false,                                                 \
+      "Other collectives of device buffers that were left to messages")                            \
+    X(COLL_SCRATCH_BYTES, coll_scratch_bytes, true,                                                \
+      "Bytes of device memory in this rank's scratch")                                             \
+    X(FALLBACK_COLL_COMMUNICATOR, fallback_coll_communicator, false,                               \
+      "Collectives on a communicator that the device path does not serve")                         \
+    X(FALLBACK_COLL_ARGUMENTS, fallback_coll_arguments, false,                                     \
+      "Collectives whose op, datatype or mix of buffers the device path does not serve")           \
+    X(FALLBACK_COLL_SETTINGS, fallback_coll_settings, false,                                       \
+      "Collectives kept off the device by rings_only, use_ipc or batch_limit")                     \
+    X(FALLBACK_COLL_PEER, fallback_coll_peer, false,                                               \
+      "Collectives that another rank kept off the device")                                         \
+    X(FALLBACK_COLL_MAPPING, fallback_coll_mapping, false,                                         \
+      "Collectives for which the driver, the cache or a link limit refused a mapping")             \
+    X(FALLBACK_COLL_RESOURCES, fallback_coll_resources, false,                                     \
+      "Collectives for which there was no scratch memory, kernel or slot")                         \
     X(FALLBACK_UNEXPORTABLE, fallback_unexportable, false,                                         \
       "Messages from memory that has no IPC handle (pools, managed memory, VMM)")                  \
     X(FALLBACK_EXPORT_FAILED, fallback_export_failed, false,                                       \

@@ -48,6 +48,20 @@ static inline void gpuipc_fifo_append(gpuipc_fifo_t *fifo, gpuipc_fifo_t more)
     }
 }
 
+/* The item must be in the list. */
+static inline void gpuipc_fifo_remove(gpuipc_fifo_t *fifo, const gpuipc_fifo_item_t *item)
+{
+    gpuipc_fifo_item_t *before = NULL;
+    gpuipc_fifo_item_t **place = &fifo->first;
+    for (; *place != item; place = &before->next) {
+        before = *place;
+    }
+    *place = item->next;
+    if (fifo->last == item) {
+        fifo->last = before;
+    }
+}
+
 /* Empties the list and returns what it held. */
 static inline gpuipc_fifo_t gpuipc_fifo_take(gpuipc_fifo_t *fifo)
 {

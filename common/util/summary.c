@@ -78,6 +78,7 @@ char *gpuipc_summary(const gpuipc_counters_t *counters)
     }
     bool shown[GPUIPC_COUNTER_TOTAL] = {false};
     put_paths(out, counters, shown);
+    put_group(out, counters, shown, "coll:", "coll_");
     put_group(out, counters, shown, "fallback:", "fallback_");
     put_group(out, counters, shown, "cache:", "cache_");
     put_group(out, counters, shown, "other:", "");

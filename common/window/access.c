@@ -101,6 +101,11 @@ static gpuipc_workspace_t *find_workspace(gpuipc_gpus_t *gpus, const gpuipc_remo
     return chosen;
 }
 
+static void answered(gpuipc_remote_copy_t *copy)
+{
+    gpuipc_access_start(GPUIPC_CONTAINER(copy, gpuipc_access_t, get.copy));
+}
+
 static bool start_direct(const gpuipc_windows_t *windows, gpuipc_remote_copy_t *copy)
 {
     gpuipc_engine_t *engine = windows->engine;
@@ -113,7 +118,11 @@ static bool start_direct(const gpuipc_windows_t *windows, gpuipc_remote_copy_t *
         !can_map(engine, copy) || (copy->workspace = find_workspace(&engine->gpus, copy)) == NULL) {
         return false;
     }
-    gpuipc_prior_work_wait(env, NULL, &copy->buffer);
+    /* After an answer, the wait is behind us and this is progress. */
+    if (copy->answered == NULL) {
+        gpuipc_prior_work_wait(env, NULL, &copy->buffer);
+    }
+    copy->answered = answered;
     gpuipc_remote_outcome_t outcome =
         gpuipc_remote_copy_start(&engine->remote, copy, windows->stream);
     if (outcome == GPUIPC_REMOTE_STARTED || outcome == GPUIPC_REMOTE_ASKING) {
@@ -151,17 +160,13 @@ static void got(gpuipc_get_t *get, bool arrived)
 {
     gpuipc_access_t *access = GPUIPC_CONTAINER(get, gpuipc_access_t, get);
     must_arrive(access->windows, get, arrived);
+    get->copy.answered = NULL;
     access->done(access);
 }
 
 static void copied(gpuipc_remote_copy_t *copy)
 {
     got(GPUIPC_CONTAINER(copy, gpuipc_get_t, copy), true);
-}
-
-static void answered(gpuipc_remote_copy_t *copy)
-{
-    gpuipc_access_start(GPUIPC_CONTAINER(copy, gpuipc_access_t, get.copy));
 }
 
 void gpuipc_access_start(gpuipc_access_t *access)
@@ -186,7 +191,6 @@ void gpuipc_access_start(gpuipc_access_t *access)
         return;
     }
     copy->ended = copied;
-    copy->answered = answered;
     if (start_direct(access->windows, copy)) {
         return;
     }
@@ -203,7 +207,13 @@ void gpuipc_access_start(gpuipc_access_t *access)
 static void fetched(gpuipc_get_t *get, bool arrived)
 {
     fetch_t *fetch = GPUIPC_CONTAINER(get, fetch_t, get);
-    must_arrive(fetch->windows, get, arrived);
+    /* There was no room for the host ring. */
+    if (!arrived && get->carried) {
+        gpuipc_sync_copy(&fetch->windows->engine->sync_copies, NULL, get->copy.local, fetch->data,
+                         get->copy.size);
+        gpuipc_sync_copies_finish(&fetch->windows->engine->sync_copies);
+    }
+    must_arrive(fetch->windows, get, arrived || get->carried);
     gpuipc_channel_send(&fetch->windows->engine->channel, fetch->origin, fetch->windows->done_tag,
                         &fetch->cookie, sizeof(fetch->cookie));
     free(fetch);

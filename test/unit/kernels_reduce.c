@@ -63,7 +63,7 @@ static void fill_inputs(const gpuipc_reduction_t *job, size_t used)
     }
 }
 
-/* The bits of a NaN or of padding may differ, so a right element is wanted as it was found. */
+/* The bits of a NaN may differ, so a right element is wanted as it was found. Padding stays. */
 static void check_output(const gpuipc_reduction_t *job, uint32_t i, size_t at, const char *result)
 {
     const plain_type_t *type = &plain_types[job->type];
@@ -76,6 +76,12 @@ static void check_output(const gpuipc_reduction_t *job, uint32_t i, size_t at, c
     }
     memcpy(wanted + offset, found + offset,
            job->bytes - at < type->size ? job->bytes - at : type->size);
+    if (job->type == GPUIPC_TYPE_INT16_INT32) {
+        memcpy(wanted + offset + 2, before + offset + 2, 2);
+    } else if (at + 16 <= job->bytes &&
+               (job->type == GPUIPC_TYPE_INT64_INT32 || job->type == GPUIPC_TYPE_DOUBLE_INT32)) {
+        memcpy(wanted + offset + 12, before + offset + 12, 4);
+    }
 }
 
 static void check_element(const gpuipc_reduction_t *job, size_t at)

@@ -1,0 +1,143 @@
+/*
+ * The coll component, which translates between Open MPI's collectives and the runtime.
+ *
+ * A call with only host buffers goes to the module below at once. One with a device buffer runs on
+ * the device if all ranks agree (collective/task.h). If they do not, a reduction is staged through
+ * host memory, and any other collective goes below as it is.
+ */
+#ifndef MCA_COLL_GPUIPC_H
+#define MCA_COLL_GPUIPC_H
+
+#include "ompi_config.h"
+
+#include "ompi/communicator/communicator.h"
+#include "ompi/datatype/ompi_datatype.h"
+#include "ompi/mca/coll/base/coll_base_util.h"
+#include "ompi/mca/coll/coll.h"
+#include "ompi/op/op.h"
+
+#include "compat/coll.h"
+#include "runtime.h"
+
+/* X(constant, name). The reductions come first. */
+#define MCA_COLL_GPUIPC_KINDS(X)                                                                   \
+    X(ALLREDUCE, allreduce)                                                                        \
+    X(REDUCE, reduce)                                                                              \
+    X(REDUCE_SCATTER, reduce_scatter) X(REDUCE_SCATTER_BLOCK, reduce_scatter_block) X(SCAN, scan)  \
+        X(EXSCAN, exscan) X(BCAST, bcast) X(ALLGATHER, allgather) X(ALLGATHERV, allgatherv)        \
+            X(ALLTOALL, alltoall) X(ALLTOALLV, alltoallv) X(GATHER, gather) X(GATHERV, gatherv)    \
+                X(SCATTER, scatter) X(SCATTERV, scatterv)
+
+#define MCA_COLL_GPUIPC_CONSTANT(constant, name) MCA_COLL_GPUIPC_##constant,
+typedef enum {
+    MCA_COLL_GPUIPC_KINDS(MCA_COLL_GPUIPC_CONSTANT) MCA_COLL_GPUIPC_REDUCE_LOCAL,
+    MCA_COLL_GPUIPC_KIND_COUNT
+} mca_coll_gpuipc_kind_t;
+#undef MCA_COLL_GPUIPC_CONSTANT
+
+/* The first two name a communicator's sequences too. */
+typedef enum {
+    MCA_COLL_GPUIPC_BLOCKING,
+    MCA_COLL_GPUIPC_NONBLOCKING,
+    MCA_COLL_GPUIPC_PERSISTENT,
+    MCA_COLL_GPUIPC_FORM_COUNT
+} mca_coll_gpuipc_form_t;
+
+typedef struct {
+    mca_coll_base_module_t super;
+    /* Later releases of a series have lengthened the module. */
+    char spare[256];
+    mca_coll_base_module_t *below[MCA_COLL_GPUIPC_KIND_COUNT][MCA_COLL_GPUIPC_FORM_COUNT];
+    /* The same on every rank: whether calls of each form may run on the device. */
+    bool votes[MCA_COLL_GPUIPC_FORM_COUNT];
+    gpuipc_sequence_t sequences[GPUIPC_SEQUENCES_PER_COMMUNICATOR];
+} mca_coll_gpuipc_module_t;
+
+/* One buffer argument. A count stands for every rank where there are no arrays. */
+typedef struct {
+    void *buffer;
+    int count;
+    const int *counts;
+    const int *displacements;
+    ompi_datatype_t *type;
+} mca_coll_gpuipc_buffer_t;
+
+/* As the program gave them. Reductions and Bcast have their count and type in `receive`. */
+typedef struct {
+    mca_coll_gpuipc_kind_t kind;
+    mca_coll_gpuipc_buffer_t send;
+    mca_coll_gpuipc_buffer_t receive;
+    ompi_op_t *op;
+    int root;
+    ompi_communicator_t *comm;
+    mca_coll_gpuipc_module_t *module;
+} mca_coll_gpuipc_args_t;
+
+static inline bool mca_coll_gpuipc_reduces(mca_coll_gpuipc_kind_t kind)
+{
+    return kind <= MCA_COLL_GPUIPC_EXSCAN || kind == MCA_COLL_GPUIPC_REDUCE_LOCAL;
+}
+
+__attribute__((visibility("default"))) extern mca_coll_base_component_t mca_coll_gpuipc_component;
+
+/* coll_gpuipc_module.c */
+mca_coll_base_module_t *mca_coll_gpuipc_module_create(void);
+/* Forgets which ranks of the node run the component. */
+void mca_coll_gpuipc_forget_ranks(void);
+
+/* coll_gpuipc_slots.c */
+/* Finds the module below for each slot, and fills those of ours that have something to do. */
+void mca_coll_gpuipc_fill_slots(mca_coll_gpuipc_module_t *module, ompi_communicator_t *comm);
+int mca_coll_gpuipc_call_below(const mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_form_t form,
+                               struct ompi_info_t *info, ompi_request_t **request);
+
+/* coll_gpuipc_arguments.c */
+typedef struct {
+    /* Of a reduction: the elements that this rank gives and gets, and where. */
+    void *buffers[GPUIPC_SIDES];
+    size_t counts[GPUIPC_SIDES];
+    bool on_device[GPUIPC_SIDES];
+} mca_coll_gpuipc_operands_t;
+
+/* Whether this rank has a device buffer in the call. Fills `operands` for a reduction. */
+bool mca_coll_gpuipc_has_device_buffer(const mca_coll_gpuipc_args_t *args,
+                                       mca_coll_gpuipc_operands_t *operands);
+/* The datatypes that mean something on this rank; NULL for a side that has none. */
+void mca_coll_gpuipc_find_used_types(const mca_coll_gpuipc_args_t *args,
+                                     ompi_datatype_t *types[GPUIPC_SIDES]);
+/* False if the device path does not serve this op or datatype. */
+bool mca_coll_gpuipc_describe(const mca_coll_gpuipc_args_t *args,
+                              const mca_coll_gpuipc_operands_t *operands, gpuipc_call_t *call);
+
+/* coll_gpuipc_types.c. False if our kernel lacks the op or the type. */
+bool mca_coll_gpuipc_find_action(ompi_op_t *op, const ompi_datatype_t *type,
+                                 gpuipc_action_t *action);
+
+/* coll_gpuipc_staging.c. Host copies of a reduction's device buffers. */
+typedef struct {
+    mca_coll_gpuipc_operands_t operands;
+    ompi_datatype_t *type;
+    /* The result starts as what the receive buffer holds. */
+    bool reads_result;
+    /* From malloc, and where in it the buffer argument points. */
+    char *memory[GPUIPC_SIDES];
+    char *buffers[GPUIPC_SIDES];
+} mca_coll_gpuipc_staging_t;
+
+/* Turns `args` to the host copies. For other collectives all of these do nothing. */
+int mca_coll_gpuipc_staging_create(mca_coll_gpuipc_staging_t *staging, mca_coll_gpuipc_args_t *args,
+                                   const mca_coll_gpuipc_operands_t *operands);
+void mca_coll_gpuipc_stage_in(const mca_coll_gpuipc_staging_t *staging);
+void mca_coll_gpuipc_stage_out(const mca_coll_gpuipc_staging_t *staging);
+void mca_coll_gpuipc_staging_destroy(mca_coll_gpuipc_staging_t *staging);
+void mca_coll_gpuipc_count_fallback(mca_coll_gpuipc_kind_t kind, gpuipc_counter_t reason);
+
+/* coll_gpuipc_blocking.c */
+int mca_coll_gpuipc_run(mca_coll_gpuipc_args_t *args);
+
+/* coll_gpuipc_request.c */
+int mca_coll_gpuipc_request(mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_form_t form,
+                            struct ompi_info_t *info, ompi_request_t **request);
+void mca_coll_gpuipc_requests_close(void);
+
+#endif

@@ -1,0 +1,214 @@
+/* Turns the arguments of each collective into the spans that this rank sends and receives. */
+#include "coll_gpuipc.h"
+
+typedef mca_coll_gpuipc_args_t args_t;
+typedef mca_coll_gpuipc_buffer_t buffer_t;
+
+static size_t count_for(const buffer_t *buffer, int rank)
+{
+    return (size_t) (buffer->counts != NULL ? buffer->counts[rank] : buffer->count);
+}
+
+static ptrdiff_t extent_of(const ompi_datatype_t *type)
+{
+    return type->super.ub - type->super.lb;
+}
+
+/* Where the data of the element at `index` starts. */
+static uint64_t address_of(const void *buffer, const ompi_datatype_t *type, ptrdiff_t index)
+{
+    return (uintptr_t) buffer + (uint64_t) (index * extent_of(type) + type->super.true_lb);
+}
+
+static bool is_on_device(uint64_t address)
+{
+    gpuipc_buffer_t buffer;
+    gpuipc_query(&gpuipc_runtime.env, (const void *) (uintptr_t) address, &buffer);
+    return buffer.kind != GPUIPC_MEMORY_HOST;
+}
+
+static void find_operands(const args_t *args, mca_coll_gpuipc_operands_t *operands)
+{
+    size_t given = (size_t) args->receive.count;
+    size_t got = given;
+    if (args->kind == MCA_COLL_GPUIPC_REDUCE_SCATTER ||
+        args->kind == MCA_COLL_GPUIPC_REDUCE_SCATTER_BLOCK) {
+        given = 0;
+        for (int rank = 0; rank < ompi_comm_size(args->comm); rank++) {
+            given += count_for(&args->receive, rank);
+        }
+        got = count_for(&args->receive, ompi_comm_rank(args->comm));
+    } else if (args->kind == MCA_COLL_GPUIPC_REDUCE && OMPI_COMM_IS_INTER(args->comm)) {
+        given = args->root == MPI_ROOT || args->root == MPI_PROC_NULL ? 0 : given;
+        got = args->root == MPI_ROOT ? got : 0;
+    } else if (args->kind == MCA_COLL_GPUIPC_REDUCE) {
+        got = args->root == ompi_comm_rank(args->comm) ? got : 0;
+    } else if (args->kind == MCA_COLL_GPUIPC_EXSCAN) {
+        got = ompi_comm_rank(args->comm) > 0 ? got : 0;
+    }
+    bool in_place = args->send.buffer == MPI_IN_PLACE;
+    *operands = (mca_coll_gpuipc_operands_t){
+        .buffers = {in_place ? args->receive.buffer : args->send.buffer, args->receive.buffer},
+        .counts = {given, got}};
+    const ompi_datatype_t *type = args->receive.type;
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        operands->on_device[side] =
+            side == GPUIPC_RECEIVE && in_place
+                ? operands->on_device[GPUIPC_SEND]
+                : operands->counts[side] > 0 && type->super.size > 0 &&
+                      is_on_device(address_of(operands->buffers[side], type, 0));
+    }
+}
+
+/* What one rank exchanges with another in a collective that moves data. */
+typedef struct {
+    const buffer_t *buffer;
+    /* Which of the buffer's blocks it is. */
+    int block;
+} block_t;
+
+static block_t received_block(const args_t *args, int rank, int from)
+{
+    switch (args->kind) {
+    case MCA_COLL_GPUIPC_BCAST:
+    case MCA_COLL_GPUIPC_SCATTER:
+    case MCA_COLL_GPUIPC_SCATTERV:
+        return (block_t){from == args->root ? &args->receive : NULL, 0};
+    case MCA_COLL_GPUIPC_GATHER:
+    case MCA_COLL_GPUIPC_GATHERV:
+        return (block_t){rank == args->root ? &args->receive : NULL, from};
+    default:
+        return (block_t){&args->receive, from};
+    }
+}
+
+static block_t sent_block(const args_t *args, int rank, int to)
+{
+    bool in_place = args->send.buffer == MPI_IN_PLACE;
+    switch (args->kind) {
+    case MCA_COLL_GPUIPC_BCAST:
+        return (block_t){rank == args->root ? &args->receive : NULL, 0};
+    case MCA_COLL_GPUIPC_SCATTER:
+    case MCA_COLL_GPUIPC_SCATTERV:
+        return (block_t){rank == args->root ? &args->send : NULL, to};
+    case MCA_COLL_GPUIPC_GATHER:
+    case MCA_COLL_GPUIPC_GATHERV:
+        return (block_t){to == args->root ? &args->send : NULL, 0};
+    case MCA_COLL_GPUIPC_ALLGATHER:
+    case MCA_COLL_GPUIPC_ALLGATHERV:
+        return in_place ? (block_t){&args->receive, rank} : (block_t){&args->send, 0};
+    default:
+        return (block_t){in_place ? &args->receive : &args->send, to};
+    }
+}
+
+/* False if the block has gaps. Its span then tells only where it starts, and whether it is empty.
+ */
+static bool find_span(const args_t *args, int side, int other, gpuipc_span_t *span)
+{
+    int rank = ompi_comm_rank(args->comm);
+    bool stays = other == rank &&
+                 (args->kind == MCA_COLL_GPUIPC_BCAST || args->send.buffer == MPI_IN_PLACE ||
+                  args->receive.buffer == MPI_IN_PLACE);
+    block_t block =
+        side == GPUIPC_SEND ? sent_block(args, rank, other) : received_block(args, rank, other);
+    const buffer_t *buffer = block.buffer;
+    size_t count = stays || buffer == NULL ? 0 : count_for(buffer, block.block);
+    *span = (gpuipc_span_t){0};
+    if (count == 0) {
+        return true;
+    }
+    ptrdiff_t index = buffer->displacements != NULL ? buffer->displacements[block.block]
+                                                    : (ptrdiff_t) block.block * buffer->count;
+    *span = (gpuipc_span_t){address_of(buffer->buffer, buffer->type, index),
+                            count * buffer->type->super.size};
+    return ompi_datatype_is_contiguous_memory_layout(buffer->type, (int32_t) count) != 0;
+}
+
+/* A rank that also has a host buffer refuses in either case, so the first span decides. */
+bool mca_coll_gpuipc_has_device_buffer(const args_t *args, mca_coll_gpuipc_operands_t *operands)
+{
+    if (mca_coll_gpuipc_reduces(args->kind)) {
+        find_operands(args, operands);
+        return operands->on_device[GPUIPC_SEND] || operands->on_device[GPUIPC_RECEIVE];
+    }
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        for (int other = 0; other < ompi_comm_size(args->comm); other++) {
+            gpuipc_span_t span;
+            (void) find_span(args, side, other, &span);
+            if (span.bytes > 0) {
+                return is_on_device(span.address);
+            }
+        }
+    }
+    return false;
+}
+
+void mca_coll_gpuipc_find_used_types(const args_t *args, ompi_datatype_t *types[GPUIPC_SIDES])
+{
+    int rank = ompi_comm_rank(args->comm);
+    bool reduces = mca_coll_gpuipc_reduces(args->kind);
+    const buffer_t *sent = reduces ? NULL : sent_block(args, rank, args->root).buffer;
+    const buffer_t *received =
+        reduces ? &args->receive : received_block(args, rank, args->root).buffer;
+    types[GPUIPC_SEND] = sent != NULL && sent->buffer != MPI_IN_PLACE ? sent->type : NULL;
+    types[GPUIPC_RECEIVE] =
+        received != NULL && received->buffer != MPI_IN_PLACE ? received->type : NULL;
+}
+
+static gpuipc_span_t operand_span(const void *buffer, const ompi_datatype_t *type, size_t first,
+                                  size_t count)
+{
+    ptrdiff_t gap = 0;
+    return (gpuipc_span_t){address_of(buffer, type, (ptrdiff_t) first),
+                           (uint64_t) opal_datatype_span(&type->super, count, &gap)};
+}
+
+static bool describe_reduction(const args_t *args, const mca_coll_gpuipc_operands_t *operands,
+                               gpuipc_call_t *call)
+{
+    const ompi_datatype_t *type = args->receive.type;
+    if (!mca_coll_gpuipc_find_action(args->op, type, &call->action)) {
+        return false;
+    }
+    call->action.form = args->kind == MCA_COLL_GPUIPC_SCAN     ? GPUIPC_REDUCE_INCLUSIVE
+                        : args->kind == MCA_COLL_GPUIPC_EXSCAN ? GPUIPC_REDUCE_EXCLUSIVE
+                                                               : GPUIPC_REDUCE_ALL;
+    call->has_padding = (ptrdiff_t) type->super.size != extent_of(type);
+    bool scatters = args->kind == MCA_COLL_GPUIPC_REDUCE_SCATTER ||
+                    args->kind == MCA_COLL_GPUIPC_REDUCE_SCATTER_BLOCK;
+    int spans = scatters ? ompi_comm_size(args->comm) : 1;
+    int own = scatters ? ompi_comm_rank(args->comm) : 0;
+    size_t first = 0;
+    for (int span = 0; span < spans; span++) {
+        size_t count = count_for(&args->receive, span);
+        call->spans[GPUIPC_SEND][span] =
+            operand_span(operands->buffers[GPUIPC_SEND], type, first, count);
+        call->overlapped[GPUIPC_RECEIVE] |=
+            span == own && first > 0 && args->send.buffer == MPI_IN_PLACE;
+        first += count;
+    }
+    call->spans[GPUIPC_RECEIVE][own] =
+        operand_span(operands->buffers[GPUIPC_RECEIVE], type, 0, operands->counts[GPUIPC_RECEIVE]);
+    return true;
+}
+
+bool mca_coll_gpuipc_describe(const args_t *args, const mca_coll_gpuipc_operands_t *operands,
+                              gpuipc_call_t *call)
+{
+    memset(call, 0, sizeof(*call));
+    if (mca_coll_gpuipc_reduces(args->kind)) {
+        return describe_reduction(args, operands, call);
+    }
+    call->overlapped[GPUIPC_SEND] =
+        args->send.buffer == MPI_IN_PLACE &&
+        (args->kind == MCA_COLL_GPUIPC_ALLTOALL || args->kind == MCA_COLL_GPUIPC_ALLTOALLV);
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        for (int other = 0; other < ompi_comm_size(args->comm); other++) {
+            if (!find_span(args, side, other, &call->spans[side][other])) {
+                return false;
+            }
+        }
+    }
+    return true;
+}

@@ -1,0 +1,83 @@
+/* The blocking form. */
+#include "coll_gpuipc.h"
+
+#include "opal/runtime/opal_progress.h"
+
+#include "op_component.h"
+
+/* The op component need not look at operands that we have seen. */
+static int call_below(const mca_coll_gpuipc_args_t *args)
+{
+    bool before = gpuipc_operands_are_on_host;
+    gpuipc_operands_are_on_host = mca_coll_gpuipc_reduces(args->kind);
+    int status = mca_coll_gpuipc_call_below(args, MCA_COLL_GPUIPC_BLOCKING, NULL, NULL);
+    gpuipc_operands_are_on_host = before;
+    return status;
+}
+
+static gpuipc_sequence_t *sequence_of(const mca_coll_gpuipc_args_t *args)
+{
+    return args->kind != MCA_COLL_GPUIPC_REDUCE_LOCAL &&
+                   args->module->votes[MCA_COLL_GPUIPC_BLOCKING]
+               ? &args->module->sequences[MCA_COLL_GPUIPC_BLOCKING]
+               : NULL;
+}
+
+/* False, with the reason in the task, if the call is still to be made. */
+static bool run_on_device(const mca_coll_gpuipc_args_t *args,
+                          const mca_coll_gpuipc_operands_t *operands, gpuipc_task_t *task)
+{
+    gpuipc_collectives_t *collectives = gpuipc_runtime.collectives;
+    gpuipc_sequence_t *sequence = sequence_of(args);
+    if (args->kind != MCA_COLL_GPUIPC_REDUCE_LOCAL && sequence == NULL) {
+        task->reason = GPUIPC_COUNT_FALLBACK_COLL_COMMUNICATOR;
+        return false;
+    }
+    task->reason = GPUIPC_COUNT_FALLBACK_COLL_ARGUMENTS;
+    bool described = mca_coll_gpuipc_describe(args, operands, &task->call);
+    if (sequence == NULL) {
+        return described && gpuipc_reduce_locally(collectives, task);
+    }
+    if (!described || !gpuipc_task_prepare(collectives, task, sequence->size)) {
+        gpuipc_sequence_skip(sequence);
+        return false;
+    }
+    gpuipc_task_begin(task, sequence);
+    while (!gpuipc_task_advance(task)) {
+        (void) opal_progress();
+    }
+    return task->state == GPUIPC_TASK_DONE;
+}
+
+static int run_with_device_buffer(mca_coll_gpuipc_args_t *args,
+                                  const mca_coll_gpuipc_operands_t *operands)
+{
+    gpuipc_task_t task;
+    if (run_on_device(args, operands, &task)) {
+        return OMPI_SUCCESS;
+    }
+    mca_coll_gpuipc_count_fallback(args->kind, task.reason);
+    mca_coll_gpuipc_staging_t staging;
+    int status = mca_coll_gpuipc_staging_create(&staging, args, operands);
+    if (status == OMPI_SUCCESS) {
+        mca_coll_gpuipc_stage_in(&staging);
+        status = call_below(args);
+    }
+    if (status == OMPI_SUCCESS) {
+        mca_coll_gpuipc_stage_out(&staging);
+    }
+    mca_coll_gpuipc_staging_destroy(&staging);
+    return status;
+}
+
+int mca_coll_gpuipc_run(mca_coll_gpuipc_args_t *args)
+{
+    mca_coll_gpuipc_operands_t operands;
+    if (mca_coll_gpuipc_has_device_buffer(args, &operands)) {
+        return run_with_device_buffer(args, &operands);
+    }
+    if (sequence_of(args) != NULL) {
+        gpuipc_sequence_skip(sequence_of(args));
+    }
+    return call_below(args);
+}

@@ -1,0 +1,490 @@
+#include "collective/task.h"
+
+#include "util/size.h"
+#include "util/thread.h"
+
+/* After a shorter absence the program has hardly had a turn on the card. */
+#define LONG_ABSENCE (GPUIPC_MILLISECOND / 10)
+
+enum {
+    /* Keeps every type whole, and the kernel's accesses wide. */
+    CHUNK_ALIGNMENT = 256
+};
+
+static const gpuipc_env_t *env_of(const gpuipc_task_t *task)
+{
+    return task->collectives->engine->env;
+}
+
+static gpuipc_workspace_t *workspace_of(const gpuipc_task_t *task)
+{
+    return atomic_load(&task->work.card->workspace);
+}
+
+static bool fail(gpuipc_task_t *task, gpuipc_counter_t reason)
+{
+    task->reason = reason;
+    return false;
+}
+
+/* Sets the side's buffer, to a host one if it has no bytes. False if it is not all on a device. */
+static bool find_buffer(gpuipc_task_t *task, int side, uint32_t size)
+{
+    uint64_t low = UINT64_MAX;
+    uint64_t high = 0;
+    for (const gpuipc_span_t *span = task->call.spans[side]; span < task->call.spans[side] + size;
+         span++) {
+        low = span->bytes > 0 ? gpuipc_min(low, span->address) : low;
+        high = span->bytes > 0 ? gpuipc_max(high, span->address + span->bytes) : high;
+    }
+    gpuipc_buffer_t *buffer = &task->buffers[side];
+    buffer->kind = GPUIPC_MEMORY_HOST;
+    if (high == 0) {
+        return true;
+    }
+    const char *start = (const char *) (uintptr_t) low;
+    gpuipc_query(env_of(task), start, buffer);
+    return buffer->kind != GPUIPC_MEMORY_HOST &&
+           gpuipc_buffer_reaches(env_of(task), buffer, start, high - low);
+}
+
+/* Peers are not asked whether they will open a handle, so one that may leak is not made. */
+static bool is_mappable(const gpuipc_task_t *task, int side)
+{
+    const gpuipc_device_t *device = env_of(task)->device;
+    const gpuipc_buffer_t *buffer = &task->buffers[side];
+    return buffer->kind == GPUIPC_MEMORY_PLAIN && !task->call.overlapped[side] &&
+           buffer->context == workspace_of(task)->context.handle &&
+           (device->exports_may_leak == NULL || !device->exports_may_leak());
+}
+
+static bool find_card(gpuipc_collectives_t *collectives, gpuipc_task_t *task, uint32_t size)
+{
+    gpuipc_engine_t *engine = collectives->engine;
+    const gpuipc_settings_t *settings = &engine->env->settings;
+    task->collectives = collectives;
+    if (settings->rings_only || !settings->use_ipc || settings->batch_limit == 0) {
+        return fail(task, GPUIPC_COUNT_FALLBACK_COLL_SETTINGS);
+    }
+    if (!find_buffer(task, GPUIPC_SEND, size) || !find_buffer(task, GPUIPC_RECEIVE, size)) {
+        return fail(task, GPUIPC_COUNT_FALLBACK_COLL_ARGUMENTS);
+    }
+    const gpuipc_buffer_t *buffer =
+        &task->buffers[task->buffers[GPUIPC_RECEIVE].kind != GPUIPC_MEMORY_HOST];
+    if (buffer->kind == GPUIPC_MEMORY_HOST) {
+        return fail(task, GPUIPC_COUNT_FALLBACK_COLL_ARGUMENTS);
+    }
+    gpuipc_sync_copies_finish(&engine->sync_copies);
+    gpuipc_workspace_t *workspace = gpuipc_ensure_workspace(&engine->gpus, buffer);
+    gpuipc_card_t *card = &collectives->cards[workspace->ordinal];
+    task->work.engine = engine;
+    task->work.card = card;
+    return (gpuipc_card_open(card, workspace) &&
+            (!task->call.action.reduces || gpuipc_card_has_kernels(card))) ||
+           fail(task, GPUIPC_COUNT_FALLBACK_COLL_RESOURCES);
+}
+
+bool gpuipc_task_prepare(gpuipc_collectives_t *collectives, gpuipc_task_t *task, uint32_t size)
+{
+    if (!find_card(collectives, task, size)) {
+        return false;
+    }
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        task->is_mappable[side] = is_mappable(task, side);
+        gpuipc_prior_work_find(env_of(task), NULL, &task->buffers[side], &task->prior_work[side]);
+    }
+    task->sets_up = NULL;
+    atomic_fetch_add(&workspace_of(task)->users, 1);
+    return true;
+}
+
+void gpuipc_task_drop(gpuipc_task_t *task)
+{
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        gpuipc_prior_work_forget(env_of(task), &task->prior_work[side]);
+    }
+    atomic_fetch_sub(&workspace_of(task)->users, 1);
+}
+
+void gpuipc_task_begin(gpuipc_task_t *task, gpuipc_sequence_t *sequence)
+{
+    task->state = GPUIPC_TASK_AWAITS_TURN;
+    task->scratch.chunk = NULL;
+    task->round = 0;
+    task->work.turn = &task->turn;
+    task->work.import_count = 0;
+    gpuipc_turn_begin(&task->turn, sequence);
+}
+
+void gpuipc_task_begin_setup(gpuipc_collectives_t *collectives, gpuipc_task_t *task,
+                             gpuipc_sequence_t *sequence, gpuipc_sequence_t *own)
+{
+    *task = (gpuipc_task_t){.collectives = collectives, .sets_up = own, .work.rounds = 1};
+    gpuipc_task_begin(task, sequence);
+}
+
+static gpuipc_task_state_t end(gpuipc_task_t *task, gpuipc_task_state_t state)
+{
+    gpuipc_work_unmap(&task->work);
+    gpuipc_turn_leave(&task->turn);
+    if (task->sets_up != NULL) {
+        return state;
+    }
+    if (state == GPUIPC_TASK_DONE) {
+        gpuipc_counters_t *counters = env_of(task)->counters;
+        gpuipc_count(counters, GPUIPC_COUNT_COLL_DEVICE_CALLS, 1);
+        gpuipc_count(counters, GPUIPC_COUNT_COLL_SCRATCH_CALLS, task->scratch.chunk != NULL);
+        gpuipc_count(counters, GPUIPC_COUNT_COLL_WORKED_CALLS, task->work.works);
+    }
+    gpuipc_scratch_return(task->work.card, &task->scratch);
+    atomic_store(&task->work.card->ended_at, gpuipc_now());
+    gpuipc_task_drop(task);
+    return state;
+}
+
+static gpuipc_task_state_t refuse(gpuipc_task_t *task, gpuipc_counter_t reason)
+{
+    if (reason != GPUIPC_COUNT_FALLBACK_COLL_PEER) {
+        gpuipc_log(&env_of(task)->report, GPUIPC_LOG_DECISION,
+                   "a collective does not run on the device: %s", gpuipc_error());
+    }
+    task->reason = reason;
+    return end(task, GPUIPC_TASK_REFUSED);
+}
+
+void gpuipc_task_cancel_setup(gpuipc_task_t *task)
+{
+    task->state = refuse(task, GPUIPC_COUNT_FALLBACK_COLL_PEER);
+}
+
+static bool offer(const gpuipc_task_t *task, const gpuipc_buffer_t *buffer, gpuipc_offer_t *made)
+{
+    gpuipc_engine_t *engine = task->collectives->engine;
+    if (task->turn.sequence->size == 1) {
+        return true;
+    }
+    gpuipc_offer_make(&engine->cache, &engine->gpus, NULL, buffer, buffer->base, buffer->size, true,
+                      made);
+    return made->source == GPUIPC_SOURCE_EXPORTED;
+}
+
+/*
+ * Gives each span that goes through scratch a place, counted from 1, and returns how many there
+ * are. Spans that are sent to several ranks share one. So do a reduction's input and output.
+ */
+static uint32_t assign_places(const gpuipc_task_t *task, const gpuipc_descriptor_t *own,
+                              uint32_t places[GPUIPC_SIDES][GPUIPC_MOST_RANKS])
+{
+    uint32_t count = 0;
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        const gpuipc_span_t *spans = task->call.spans[side];
+        for (uint32_t i = 0; i < task->turn.sequence->size && own->sides[side].in_scratch; i++) {
+            uint32_t place = own->action.reduces ? places[GPUIPC_SEND][i] : 0;
+            for (uint32_t earlier = 0; earlier < i && !own->action.reduces; earlier++) {
+                place = memcmp(&spans[earlier], &spans[i], sizeof(*spans)) == 0
+                            ? places[side][earlier]
+                            : place;
+            }
+            places[side][i] = spans[i].bytes == 0 ? 0 : place != 0 ? place : ++count;
+        }
+    }
+    return count;
+}
+
+static bool lay_out_scratch(gpuipc_task_t *task, gpuipc_descriptor_t *own)
+{
+    uint32_t places[GPUIPC_SIDES][GPUIPC_MOST_RANKS] = {{0}};
+    uint32_t count = assign_places(task, own, places);
+    uint64_t stride = 0;
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        for (uint32_t i = 0; i < GPUIPC_MOST_RANKS; i++) {
+            stride =
+                places[side][i] != 0 ? gpuipc_max(stride, task->call.spans[side][i].bytes) : stride;
+        }
+    }
+    if (count == 0) {
+        return true;
+    }
+    stride = gpuipc_round_up(stride, CHUNK_ALIGNMENT);
+    gpuipc_card_t *card = task->work.card;
+    gpuipc_offer_t made = {0};
+    if (!gpuipc_scratch_take(card, task->collectives->settings.scratch_size, count * stride,
+                             &task->scratch) ||
+        !offer(task, &card->scratch, &made)) {
+        return false;
+    }
+    if (task->scratch.span.bytes < count * stride) {
+        stride = task->scratch.span.bytes / count / CHUNK_ALIGNMENT * CHUNK_ALIGNMENT;
+        own->chunk_limit = stride;
+    }
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        for (uint32_t i = 0; i < GPUIPC_MOST_RANKS; i++) {
+            if (places[side][i] != 0) {
+                own->sides[side].offer = made;
+                own->sides[side].spans[i].address =
+                    task->scratch.span.address + (places[side][i] - 1) * stride;
+            }
+        }
+    }
+    return true;
+}
+
+static bool describe(gpuipc_task_t *task, gpuipc_descriptor_t *own)
+{
+    gpuipc_card_t *card = task->work.card;
+    own->action = task->call.action;
+    own->device = workspace_of(task)->info;
+    own->chunk_limit = UINT64_MAX;
+    own->wants_all_to_work = task->collectives->settings.all_work;
+    if (own->device.takes_turns) {
+        uint64_t now = gpuipc_now();
+        own->card_time =
+            now - atomic_load(&card->ended_at) > LONG_ABSENCE ? now : atomic_load(&card->card_time);
+    }
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        gpuipc_side_t *described = &own->sides[side];
+        memcpy(described->spans, task->call.spans[side],
+               task->turn.sequence->size * sizeof(gpuipc_span_t));
+        described->in_scratch =
+            task->buffers[side].kind != GPUIPC_MEMORY_HOST &&
+            !(task->is_mappable[side] && offer(task, &task->buffers[side], &described->offer));
+    }
+    /* A copy out of scratch would overwrite the padding of the program's pairs. */
+    if (own->sides[GPUIPC_RECEIVE].in_scratch && task->call.has_padding) {
+        gpuipc_error_set("its type has padding, and its result cannot be mapped");
+        return false;
+    }
+    return lay_out_scratch(task, own);
+}
+
+static gpuipc_task_state_t post(gpuipc_task_t *task)
+{
+    if (!gpuipc_turn_has_come(&task->turn) ||
+        !gpuipc_prior_work_is_done(env_of(task), &task->prior_work[GPUIPC_SEND]) ||
+        !gpuipc_prior_work_is_done(env_of(task), &task->prior_work[GPUIPC_RECEIVE])) {
+        return task->state;
+    }
+    gpuipc_descriptor_t *own = gpuipc_turn_take_slot(&task->turn);
+    if (own == NULL) {
+        gpuipc_error_set("too many are under way");
+        return refuse(task, GPUIPC_COUNT_FALLBACK_COLL_RESOURCES);
+    }
+    if (task->sets_up != NULL) {
+        own->board = task->sets_up->members[task->sets_up->rank].board;
+        own->calls = task->sets_up->calls;
+    } else if (!describe(task, own)) {
+        return refuse(task, GPUIPC_COUNT_FALLBACK_COLL_RESOURCES);
+    }
+    gpuipc_turn_reach(&task->turn, 1);
+    return GPUIPC_TASK_AWAITS_DESCRIPTORS;
+}
+
+static const gpuipc_side_t *own_side(const gpuipc_task_t *task, int side)
+{
+    return &task->turn.descriptors[task->turn.sequence->rank].sides[side];
+}
+
+/* Starts the copies of this round between the program's buffer and the scratch. */
+static void copy_scratch(const gpuipc_task_t *task, int side)
+{
+    const gpuipc_env_t *env = env_of(task);
+    const gpuipc_span_t *places = own_side(task, side)->spans;
+    if (!own_side(task, side)->in_scratch) {
+        return;
+    }
+    gpuipc_scope_t scope;
+    gpuipc_workspace_enter(workspace_of(task), &scope);
+    uint64_t last_place = 0;
+    for (uint32_t i = 0; i < task->turn.sequence->size; i++) {
+        uint64_t bytes = gpuipc_work_bytes(&task->work, places[i].bytes, task->round);
+        char *place = (char *) (uintptr_t) places[i].address;
+        char *buffer =
+            (char *) (uintptr_t) task->call.spans[side][i].address + task->round * task->work.chunk;
+        if (bytes > 0 && places[i].address != last_place) {
+            last_place = places[i].address;
+            gpuipc_must(env,
+                        side == GPUIPC_SEND
+                            ? env->device->copy(place, buffer, bytes, task->work.card->stream)
+                            : env->device->copy(buffer, place, bytes, task->work.card->stream),
+                        "copy to or from scratch memory");
+        }
+    }
+    gpuipc_leave(env, &scope);
+}
+
+static bool stream_is_idle(const gpuipc_task_t *task)
+{
+    const gpuipc_env_t *env = env_of(task);
+    gpuipc_scope_t scope;
+    gpuipc_workspace_enter(workspace_of(task), &scope);
+    gpuipc_status_t status = env->device->stream_query(task->work.card->stream);
+    if (status != GPUIPC_PENDING) {
+        gpuipc_must(env, status, "finish a collective on the GPU");
+        atomic_store(&task->work.card->card_time, gpuipc_now());
+    }
+    gpuipc_leave(env, &scope);
+    return status == GPUIPC_OK;
+}
+
+static gpuipc_task_state_t agree(gpuipc_task_t *task)
+{
+    gpuipc_ranks_t ranks = gpuipc_turn_look(&task->turn, 1, false);
+    if (ranks != GPUIPC_RANKS_HAVE_COME) {
+        return ranks == GPUIPC_RANK_HAS_LEFT ? refuse(task, GPUIPC_COUNT_FALLBACK_COLL_PEER)
+                                             : task->state;
+    }
+    if (task->sets_up != NULL) {
+        for (uint32_t rank = 0; rank < task->sets_up->size; rank++) {
+            const gpuipc_descriptor_t *its = &task->turn.descriptors[rank];
+            task->sets_up->members[rank].board = its->board;
+            task->sets_up->members[rank].ahead = its->calls - task->sets_up->calls;
+        }
+    } else if (!gpuipc_work_plan(&task->work)) {
+        gpuipc_error_set("the ranks' arguments do not match");
+        return refuse(task, GPUIPC_COUNT_FALLBACK_COLL_ARGUMENTS);
+    } else if (!gpuipc_work_map(&task->work)) {
+        return refuse(task, GPUIPC_COUNT_FALLBACK_COLL_MAPPING);
+    }
+    copy_scratch(task, GPUIPC_SEND);
+    return GPUIPC_TASK_FILLS_SCRATCH;
+}
+
+static gpuipc_task_state_t filled(gpuipc_task_t *task)
+{
+    if (own_side(task, GPUIPC_SEND)->in_scratch && !stream_is_idle(task)) {
+        return task->state;
+    }
+    gpuipc_turn_reach(&task->turn, 2 + 2 * task->round);
+    return GPUIPC_TASK_AWAITS_INPUTS;
+}
+
+static gpuipc_task_state_t launch(gpuipc_task_t *task)
+{
+    gpuipc_ranks_t ranks = gpuipc_turn_look(&task->turn, 2 + 2 * task->round, task->round > 0);
+    if (ranks != GPUIPC_RANKS_HAVE_COME) {
+        return ranks == GPUIPC_RANK_HAS_LEFT ? refuse(task, GPUIPC_COUNT_FALLBACK_COLL_PEER)
+                                             : task->state;
+    }
+    if (task->work.works) {
+        gpuipc_work_launch(&task->work, task->round);
+    }
+    return GPUIPC_TASK_WORKS;
+}
+
+static gpuipc_task_state_t worked(gpuipc_task_t *task)
+{
+    if (task->work.works && !stream_is_idle(task)) {
+        return task->state;
+    }
+    /* Before the owners hear of the end, so that their frees find the mappings idle. */
+    if (task->round + 1 == task->work.rounds) {
+        gpuipc_work_unmap(&task->work);
+    }
+    gpuipc_turn_reach(&task->turn, 3 + 2 * task->round);
+    return GPUIPC_TASK_AWAITS_OUTPUTS;
+}
+
+static gpuipc_task_state_t collect(gpuipc_task_t *task)
+{
+    if (gpuipc_turn_look(&task->turn, 3 + 2 * task->round, true) != GPUIPC_RANKS_HAVE_COME) {
+        return task->state;
+    }
+    copy_scratch(task, GPUIPC_RECEIVE);
+    return GPUIPC_TASK_EMPTIES_SCRATCH;
+}
+
+/* The next round's input may follow on the stream at once, and is waited for with the output. */
+static gpuipc_task_state_t emptied(gpuipc_task_t *task)
+{
+    bool is_last = task->round + 1 == task->work.rounds;
+    if ((is_last || !own_side(task, GPUIPC_SEND)->in_scratch) &&
+        own_side(task, GPUIPC_RECEIVE)->in_scratch && !stream_is_idle(task)) {
+        return task->state;
+    }
+    if (is_last) {
+        return end(task, GPUIPC_TASK_DONE);
+    }
+    task->round++;
+    copy_scratch(task, GPUIPC_SEND);
+    return GPUIPC_TASK_FILLS_SCRATCH;
+}
+
+bool gpuipc_task_advance(gpuipc_task_t *task)
+{
+    static gpuipc_task_state_t (*const steps[])(gpuipc_task_t *) = {
+        [GPUIPC_TASK_AWAITS_TURN] = post,       [GPUIPC_TASK_AWAITS_DESCRIPTORS] = agree,
+        [GPUIPC_TASK_FILLS_SCRATCH] = filled,   [GPUIPC_TASK_AWAITS_INPUTS] = launch,
+        [GPUIPC_TASK_WORKS] = worked,           [GPUIPC_TASK_AWAITS_OUTPUTS] = collect,
+        [GPUIPC_TASK_EMPTIES_SCRATCH] = emptied};
+    while (task->state < GPUIPC_TASK_DONE) {
+        gpuipc_task_state_t before = task->state;
+        task->state = steps[before](task);
+        if (task->state == before) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool gpuipc_reduce_locally(gpuipc_collectives_t *collectives, gpuipc_task_t *task)
+{
+    if (!find_card(collectives, task, 1)) {
+        return false;
+    }
+    const gpuipc_env_t *env = env_of(task);
+    gpuipc_workspace_t *workspace = workspace_of(task);
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        const gpuipc_buffer_t *buffer = &task->buffers[side];
+        if (buffer->ordinal != workspace->ordinal ||
+            (buffer->context != NULL && buffer->context != workspace->context.handle)) {
+            return fail(task, GPUIPC_COUNT_FALLBACK_COLL_ARGUMENTS);
+        }
+        gpuipc_prior_work_wait(env, NULL, buffer);
+    }
+    const gpuipc_span_t *result = task->call.spans[GPUIPC_RECEIVE];
+    gpuipc_reduction_t job = {.inputs = {task->call.spans[GPUIPC_SEND]->address, result->address},
+                              .outputs = {result->address},
+                              .bytes = result->bytes,
+                              .count = 2,
+                              .op = task->call.action.op,
+                              .type = task->call.action.type,
+                              .form = GPUIPC_REDUCE_ALL};
+    gpuipc_grid_t grid = gpuipc_reduction_grid(&job);
+    void *stream = task->work.card->stream;
+    gpuipc_scope_t scope;
+    gpuipc_workspace_enter(workspace, &scope);
+    bool launched = gpuipc_kernels_launch(workspace, GPUIPC_KERNEL_REDUCE, grid, &job, stream);
+    if (launched) {
+        gpuipc_must(env, env->device->stream_wait(stream), "finish a reduction on the GPU");
+        gpuipc_count_one(env, GPUIPC_COUNT_COLL_DEVICE_CALLS);
+        gpuipc_count_one(env, GPUIPC_COUNT_COLL_WORKED_CALLS);
+    }
+    gpuipc_leave(env, &scope);
+    return launched || fail(task, GPUIPC_COUNT_FALLBACK_COLL_RESOURCES);
+}
+
+static void context_ended(void *state, int ordinal)
+{
+    gpuipc_card_close(&((gpuipc_collectives_t *) state)->cards[ordinal]);
+}
+
+static void destroy(void *state)
+{
+    for (int ordinal = 0; ordinal < GPUIPC_MAX_DEVICES; ordinal++) {
+        context_ended(state, ordinal);
+    }
+    gpuipc_boards_destroy(&((gpuipc_collectives_t *) state)->boards);
+}
+
+gpuipc_collectives_t *gpuipc_collectives_add(gpuipc_engine_t *engine)
+{
+    const gpuipc_feature_t feature = {.context_ended = context_ended, .destroy = destroy};
+    gpuipc_collectives_t *collectives =
+        gpuipc_engine_add_feature(engine, feature, sizeof(*collectives));
+    collectives->engine = engine;
+    gpuipc_boards_init(&collectives->boards, &engine->node);
+    for (int ordinal = 0; ordinal < GPUIPC_MAX_DEVICES; ordinal++) {
+        gpuipc_lock_init(&collectives->cards[ordinal].lock, GPUIPC_LOCK_SETUP);
+    }
+    return collectives;
+}

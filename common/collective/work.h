@@ -1,0 +1,56 @@
+/*
+ * Who launches which part of a collective, and the launching. Every rank reads the same plan from
+ * the same descriptors. A task owns the object.
+ *
+ * One rank of each card works for all on that card, which then costs one turn where processes take
+ * turns. A copy is made by the worker of its destination. A reduction with several spans is shared
+ * out by span. One with a single span is cut into a slice for each worker, who reads that slice of
+ * every input and writes it to every output. So a card's links carry 2(N-1)/N of it each way.
+ *
+ * Spans go in rounds of one chunk each. Without scratch, one round takes all.
+ */
+#ifndef GPUIPC_COLLECTIVE_WORK_H
+#define GPUIPC_COLLECTIVE_WORK_H
+
+#include "collective/card.h"
+#include "collective/sequence.h"
+
+typedef struct {
+    /* The task sets these three. */
+    gpuipc_engine_t *engine;
+    gpuipc_card_t *card;
+    const gpuipc_turn_t *turn;
+
+    uint64_t chunk;
+    uint64_t rounds;
+    /* For each rank, the one that works for it. */
+    uint8_t worker_of[GPUIPC_MOST_RANKS];
+    /* Of a reduction with a single span: into how many it is cut, and which is ours, if any. */
+    uint32_t slices;
+    uint32_t slice;
+    /* This rank has something to launch. */
+    bool works;
+    /* What turns each rank's addresses into ours. */
+    uint64_t shifts[GPUIPC_SIDES][GPUIPC_MOST_RANKS];
+    uint32_t import_count;
+    gpuipc_import_t *imports[GPUIPC_SIDES * GPUIPC_MOST_RANKS];
+} gpuipc_work_t;
+
+/* False if the ranks' calls do not match, which the module below is left to report. */
+bool gpuipc_work_plan(gpuipc_work_t *work);
+
+/* Maps what our part needs. Sets the error on failure. Either way it is unmapped afterwards. */
+bool gpuipc_work_map(gpuipc_work_t *work);
+void gpuipc_work_unmap(gpuipc_work_t *work);
+
+/* Starts our part of one round on the card's stream. A failure ends the job. */
+void gpuipc_work_launch(const gpuipc_work_t *work, uint64_t round);
+
+/* How many bytes of a span belong to that round. */
+static inline uint64_t gpuipc_work_bytes(const gpuipc_work_t *work, uint64_t bytes, uint64_t round)
+{
+    uint64_t done = round * work->chunk;
+    return done >= bytes ? 0 : bytes - done < work->chunk ? bytes - done : work->chunk;
+}
+
+#endif
