@@ -57,6 +57,7 @@ gpuipc_chunk_t *gpuipc_ring_claim(gpuipc_ring_t *ring, uint64_t sender, uint32_t
     } while (!atomic_compare_exchange_weak_explicit(&ring->taken, &taken,
                                                     taken | bits_of(first, count),
                                                     memory_order_acquire, memory_order_relaxed));
+    GPUIPC_QUEUE_ORDER(acquire);
     gpuipc_chunk_t *chunk = &ring->chunks[first];
     chunk->first = first;
     chunk->count = count;
@@ -64,9 +65,12 @@ gpuipc_chunk_t *gpuipc_ring_claim(gpuipc_ring_t *ring, uint64_t sender, uint32_t
     return chunk;
 }
 
+/* The receiver orders the next claim after this, which ThreadSanitizer has to be told. */
 void gpuipc_ring_publish(gpuipc_ring_t *ring, const gpuipc_chunk_t *chunk)
 {
-    atomic_fetch_or_explicit(&ring->filled, bits_of(chunk->first, 1), memory_order_release);
+    uint64_t bit = bits_of(chunk->first, 1);
+    GPUIPC_QUEUE_ORDER(release);
+    atomic_fetch_or_explicit(&ring->filled, bit, memory_order_release);
 }
 
 uint64_t gpuipc_ring_take(gpuipc_ring_t *ring)
