@@ -21,7 +21,7 @@ static bool table_points_into_gpuipc(void *const *table)
         FAIL("Open MPI does not export opal_accelerator");
     }
     for (size_t i = 0; i < symbol->st_size / sizeof *table; i++) {
-        if (dladdr(table[i], &place) != 0 && strstr(place.dli_fname, "mca_btl_gpuipc") != NULL) {
+        if (dladdr(table[i], &place) != 0 && strstr(place.dli_fname, "_gpuipc.so") != NULL) {
             return true;
         }
     }

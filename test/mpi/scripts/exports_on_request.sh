@@ -7,7 +7,7 @@ count() {
     awk -v name="$2" '$1 == name { sum += $2 } END { print sum + 0 }' "$CASE_SCRATCH/$1"
 }
 
-export GPUIPC_EMULATOR_FAIL_CALLER=mca_btl_gpuipc GPUIPC_EMULATOR_ROCM=7.2
+export GPUIPC_EMULATOR_FAIL_CALLER=_gpuipc.so GPUIPC_EMULATOR_ROCM=7.2
 
 must_pass "GPUIPC_EMULATOR_CALLS=$CASE_SCRATCH/full" cache_max_entries=0 under_faults
 exports=$(count full hipIpcGetMemHandle)

@@ -6,7 +6,7 @@ source "$CASE_SOURCE/scripts/common.sh"
 
 job_seconds=30
 calls=$CASE_SCRATCH/calls
-export GPUIPC_EMULATOR_FAIL_CALLER=mca_btl_gpuipc
+export GPUIPC_EMULATOR_FAIL_CALLER=_gpuipc.so
 
 # Lines of "function call-number". Polls are called a varying number of times, so a later call
 # is never past the 20th.

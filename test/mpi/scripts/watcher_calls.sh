@@ -8,7 +8,7 @@ buffers=2000
 most_for_a_message=40
 most_in_a_second=1500
 
-must_pass GPUIPC_EMULATOR_FAIL_CALLER=mca_btl_gpuipc "GPUIPC_EMULATOR_CALLS=$CASE_SCRATCH/calls" \
+must_pass GPUIPC_EMULATOR_FAIL_CALLER=_gpuipc.so "GPUIPC_EMULATOR_CALLS=$CASE_SCRATCH/calls" \
     mca.btl_base_verbose=10 bounce_limit=0 watcher_cost "$buffers" 2
 ! says 'is not hooked' || fail "a function that frees is not hooked"
 grep -a -e 'while idle' -e 'was noticed' "$output"
