@@ -146,7 +146,7 @@ static int component_init_query(bool progress_threads, bool mpi_threads)
         usable = false;
         if (opal_process_info.my_local_rank == 0) {
             gpuipc_log(&gpuipc_runtime.env.report, GPUIPC_LOG_ALWAYS,
-                       "op/gpuipc alone is not used: %s", gpuipc_error());
+                       "accumulates on device memory are left to Open MPI: %s", gpuipc_error());
         }
     }
     return usable ? OMPI_SUCCESS : OMPI_ERR_NOT_AVAILABLE;

@@ -211,7 +211,7 @@ static void try_start(openmpi_t *mpi)
     char *coll = after(log, " gpuipc, priority ", "\n");
     mpi->coll_enabled = coll != NULL && strstr(coll, "Enabled") != NULL;
     free(coll);
-    mpi->coll_declined = gpuipc_said(log, "gpuipc: coll/gpuipc alone is not used: ");
+    mpi->coll_declined = gpuipc_said(log, "gpuipc: collectives are left to Open MPI: ");
     mpi->bad_parameter = gpuipc_said(log, "gpuipc: bad parameter: ");
     const char *unknown = strstr(log, " is not a parameter");
     if (unknown != NULL) {

@@ -4,7 +4,8 @@
  *
  * - 4.1.2 added two types to the tables of an op and of its module.
  * - 5.0.7 added a member to the communicator, ahead of its groups and its collectives.
- * - 5.0.10 added a member to the coll module, after the slots that we fill. That one does no harm.
+ * - 5.0.10 added a pointer to the coll module, and one to a communicator's table of collectives.
+ *   Both come after the slots, so one build serves the releases on either side.
  */
 #include "ompi_abi.h"
 
@@ -13,46 +14,60 @@
 
 #include "util/report.h"
 
-typedef struct {
-    const char *name;
-    const opal_class_t *class;
-    size_t least;
-    size_t most;
-} layout_t;
+static const mca_base_component_t *running(void)
+{
+    return &opal_dl_base_selected_component->base_version;
+}
 
-#define EXACTLY(name, type)                                                                        \
-    {                                                                                              \
-        name, OBJ_CLASS(type), sizeof(type), sizeof(type)                                          \
+static size_t pointers_after_slots(void)
+{
+    return OMPI_MAJOR_VERSION == 5 && running()->mca_component_release_version >= 10;
+}
+
+opal_list_t *gpuipc_coll_modules_of(const ompi_communicator_t *comm)
+{
+#if OMPI_MAJOR_VERSION == 4
+    size_t last_slot = offsetof(mca_coll_base_comm_coll_t, coll_reduce_local_module);
+#else
+    size_t last_slot = offsetof(mca_coll_base_comm_coll_t, coll_iagree_module);
+#endif
+    opal_list_t *const *rest = (opal_list_t *const *) ((const char *) comm->c_coll + last_slot) + 1;
+    return rest[pointers_after_slots()];
+}
+
+static bool has_size(const char *objects, const opal_class_t *class, size_t size)
+{
+    if (class->cls_sizeof != size) {
+        gpuipc_error_set("it was built with the headers of Open MPI %d.%d.%d, and this build of "
+                         "%d.%d.%d lays out its %s differently",
+                         OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION,
+                         running()->mca_component_major_version,
+                         running()->mca_component_minor_version,
+                         running()->mca_component_release_version, objects);
     }
+    return class->cls_sizeof == size;
+}
 
-static const layout_t layouts[] = {
-    EXACTLY("communicators", ompi_communicator_t),
-    EXACTLY("groups", ompi_group_t),
-    EXACTLY("requests", ompi_request_t),
-    EXACTLY("collective requests", ompi_coll_base_nbc_request_t),
-    EXACTLY("operations", ompi_op_t),
-    EXACTLY("op modules", ompi_op_base_module_t),
-    EXACTLY("datatypes", ompi_datatype_t),
-    {"coll modules", OBJ_CLASS(mca_coll_base_module_t),
-     offsetof(mca_coll_base_module_t, coll_reduce_local) + 2 * sizeof(void *),
-     sizeof(mca_coll_base_module_t) + GPUIPC_COLL_MODULE_SPARE},
-};
+#define AGREES(objects, type) has_size(objects, OBJ_CLASS(type), sizeof(type))
+
+static bool sizes_agree(void)
+{
+    /* The module ends with this slot, any later pointers, and `base_data`. */
+    size_t module_size = offsetof(mca_coll_base_module_t, coll_reduce_local) +
+                         (2 + pointers_after_slots()) * sizeof(void *);
+    return AGREES("communicators", ompi_communicator_t) && AGREES("groups", ompi_group_t) &&
+           AGREES("requests", ompi_request_t) &&
+           AGREES("collective requests", ompi_coll_base_nbc_request_t) &&
+           AGREES("operations", ompi_op_t) && AGREES("op modules", ompi_op_base_module_t) &&
+           AGREES("datatypes", ompi_datatype_t) &&
+           AGREES("lists of coll modules", mca_coll_base_avail_coll_t) &&
+           has_size("coll modules", OBJ_CLASS(mca_coll_base_module_t), module_size);
+}
 
 bool gpuipc_ompi_abi_check(void)
 {
-    const mca_base_component_t *running = &opal_dl_base_selected_component->base_version;
-    for (size_t i = 0; i < sizeof(layouts) / sizeof(layouts[0]); i++) {
-        const layout_t *layout = &layouts[i];
-        size_t size = layout->class != NULL ? layout->class->cls_sizeof : 0;
-        if (size < layout->least || size > layout->most) {
-            gpuipc_error_set("it was built with the headers of Open MPI %d.%d.%d, and this build "
-                             "of %d.%d.%d lays out its %s differently",
-                             OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION,
-                             running->mca_component_major_version,
-                             running->mca_component_minor_version,
-                             running->mca_component_release_version, layout->name);
-            return false;
-        }
+    if (!sizes_agree()) {
+        return false;
     }
     /* Such a group has the usual size, but no list of its members. */
     if (ompi_use_sparse_group_storage && !OMPI_GROUP_SPARSE) {

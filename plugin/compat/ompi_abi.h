@@ -16,9 +16,6 @@
 
 #include <stdbool.h>
 
-/* The bytes that a coll module must leave after its `super`, which grows in later releases. */
-#define GPUIPC_COLL_MODULE_SPARE 256
-
 #define GPUIPC_COMPONENT_NAME                                                                      \
     .mca_component_name = "gpuipc",                                                                \
     MCA_BASE_MAKE_VERSION(component, OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION)
@@ -36,5 +33,11 @@ typedef mca_coll_base_component_2_4_0_t gpuipc_coll_component_t;
  * after gpuipc_abi_check has passed, and before touching any of them. False sets the error.
  */
 bool gpuipc_ompi_abi_check(void);
+
+/*
+ * The communicator's coll modules, as mca_coll_base_avail_coll_t by rising priority. Never read
+ * `c_coll->module_list` or a module's `base_data`: their places depend on the running release.
+ */
+opal_list_t *gpuipc_coll_modules_of(const ompi_communicator_t *comm);
 
 #endif
