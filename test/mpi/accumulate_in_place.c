@@ -4,7 +4,6 @@
  */
 #include "support.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -19,29 +18,25 @@ typedef struct {
     int index;
 } located_t;
 
+static double values[LONG_COUNT + 2 * GUARD];
+
 /* Element i is `first + i * step`. */
 static void write_series(gpu_buffer_t buffer, double first, double step)
 {
-    double *values = malloc(buffer.size);
-    CHECK(values != NULL);
     for (size_t i = 0; i < buffer.size / sizeof(double); i++) {
         values[i] = first + (double) i * step;
     }
     gpu_write(buffer, values);
-    free(values);
 }
 
 static void check_series(gpu_buffer_t buffer, double first, double step)
 {
-    double *values = malloc(buffer.size);
-    CHECK(values != NULL);
     gpu_read(values, buffer);
     for (size_t i = 0; i < buffer.size / sizeof(double); i++) {
         if (values[i] != first + (double) i * step) {
             FAIL("element %zu is %g, not %g", i, values[i], first + (double) i * step);
         }
     }
-    free(values);
 }
 
 static gpu_buffer_t doubles_of(gpu_buffer_t buffer, size_t first, size_t count)
@@ -169,7 +164,7 @@ static void try_open_mpis_memory(size_t size, bool shared)
 
 int main(int argc, char **argv)
 {
-    const size_t size = (LONG_COUNT + 2 * GUARD) * sizeof(double);
+    const size_t size = sizeof values;
     CHECK_EQUAL(argc, 2);
     test_start();
     if (strcmp(argv[1], "own") == 0) {
