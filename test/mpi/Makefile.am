@@ -49,6 +49,9 @@ check_PROGRAMS += first_contact_collectives first_contact_messages first_contact
 check_PROGRAMS += direct_passes_stalled displaced_buffer leaves_during_fill one_engine \
 	poll_during_fill reset_other_gpu window_over_slow_link
 
+# Collectives.
+check_PROGRAMS += coll_random
+
 check_PROGRAMS += local_symbols
 local_symbols_LDADD = -ldl
 

@@ -15,6 +15,8 @@ endif
 
 libsupport_a_SOURCES += completion_order.c
 
+libsupport_a_SOURCES += call_paths.c call_paths.h calls.c calls.h operands.c operands.h
+
 libsupport_a_SOURCES += \
 	cards.c cards.h check.c check.h contacts.c contacts.h counters.c counters.h hold.c hold.h \
 	messages.c messages.h outside.c outside.h paths.c paths.h process.c process.h \

@@ -115,10 +115,10 @@ void check_range(const char *file, int line, const char *what, uint64_t value, u
     }
 }
 
-uint64_t test_parameter(const char *name, uint64_t otherwise)
+static uint64_t parameter_of(const char *framework, const char *name, uint64_t otherwise)
 {
     char variable[MAX_TEXT];
-    snprintf(variable, sizeof variable, "OMPI_MCA_btl_gpuipc_%s", name);
+    snprintf(variable, sizeof variable, "OMPI_MCA_%s_gpuipc_%s", framework, name);
     const char *text = getenv(variable);
     if (text == NULL) {
         return otherwise;
@@ -135,6 +135,16 @@ uint64_t test_parameter(const char *name, uint64_t otherwise)
     default:
         return value;
     }
+}
+
+uint64_t test_parameter(const char *name, uint64_t otherwise)
+{
+    return parameter_of("btl", name, otherwise);
+}
+
+uint64_t test_coll_parameter(const char *name, uint64_t otherwise)
+{
+    return parameter_of("coll", name, otherwise);
 }
 
 double seconds_now(void)

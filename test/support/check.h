@@ -34,6 +34,8 @@ void test_step(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* A gpuipc parameter as the runner set it in the environment; sizes may end in K, M or G. */
 uint64_t test_parameter(const char *name, uint64_t otherwise);
+/* The same for a parameter of the collectives. */
+uint64_t test_coll_parameter(const char *name, uint64_t otherwise);
 double seconds_now(void);
 void sleep_seconds(double seconds);
 

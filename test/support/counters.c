@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define PREFIX "btl_gpuipc_"
-#define MAX_COUNTERS 96
+#define MAX_COUNTERS 128
 #define MAX_NAME 96
 
 typedef struct {

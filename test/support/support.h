@@ -2,6 +2,7 @@
 #ifndef GPUIPC_TEST_SUPPORT_H
 #define GPUIPC_TEST_SUPPORT_H
 
+#include "call_paths.h"
 #include "cards.h"
 #include "check.h"
 #include "contacts.h"
