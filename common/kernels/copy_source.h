@@ -3,9 +3,7 @@
 #define GPUIPC_KERNELS_COPY_SOURCE_H
 
 #include "kernels/copy.h"
-
-/* The widest word. A narrower one is held in its first elements. */
-typedef uint32_t wide_t __attribute__((vector_size(16)));
+#include "kernels/wide.h"
 
 /* `word_size` is a constant in every caller, so only one branch is compiled. */
 GPUIPC_INLINE wide_t load_word(uint64_t word_size, uint64_t from, uint64_t i)
@@ -92,6 +90,9 @@ GPUIPC_ENTRY(gpuipc_copy_many, gpuipc_batch_t, batch)
 GPUIPC_ENTRY(gpuipc_copy_pieces, gpuipc_pieces_t, job)
 {
     uint32_t threads = job->threads_per_piece;
+    if (threads == 0) {
+        return;
+    }
     uint32_t in_grid = GPUIPC_BLOCK_X * GPUIPC_KERNEL_THREADS + GPUIPC_THREAD;
     uint32_t index = in_grid >> __builtin_ctz(threads);
     uint32_t thread = in_grid & (threads - 1);

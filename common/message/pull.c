@@ -1,7 +1,7 @@
-#include "message/pull.h"
+/* Staging, on the receiver's side: owns the rings and drains them. */
+#include "message/staging.h"
 
-#include "gpu/pin.h"
-#include "gpu/placement.h"
+#include "gpu/pinned.h"
 #include "util/size.h"
 #include "util/thread.h"
 
@@ -26,33 +26,24 @@ typedef struct {
     /* The copy out of each chunk, by its first slot. */
     drain_t drains[GPUIPC_RING_SLOTS];
 
-    /* The rest is for a ring on a device. One that has slots and is not ready cannot be exported.
-     */
+    /* The rest is for a device ring. One that has slots and is not ready cannot be exported. */
     const gpuipc_workspace_t *workspace;
     gpuipc_buffer_t buffer;
     bool unexportable;
     uint64_t retry_at;
 } reader_t;
 
-struct gpuipc_pulls {
+typedef struct gpuipc_pulls {
     gpuipc_staging_t *staging;
     gpuipc_engine_t *engine;
     uint32_t stream;
-    /* Of how many pulls are under way from each peer. */
-    size_t in_peers;
-    _Atomic uint32_t under_way;
     _Atomic bool host_ring_placed;
     gpuipc_pins_t host_pins;
     _Atomic uint32_t device_rings;
     /* By ordinal; 0 for none yet. */
     _Atomic uint32_t ring_of[GPUIPC_MAX_DEVICES];
     reader_t readers[GPUIPC_RINGS];
-};
-
-static gpuipc_ring_tables_t *own_tables(const gpuipc_pulls_t *pulls)
-{
-    return gpuipc_segment_room(pulls->engine->node.segment, pulls->staging->in_segments);
-}
+} pulls_t;
 
 /* Frees the memory too, unless that has gone with its context. */
 static void drop_ring(const gpuipc_env_t *env, reader_t *reader)
@@ -101,19 +92,19 @@ static bool allocate_ring(const gpuipc_env_t *env, reader_t *reader)
     return true;
 }
 
-static bool export_ring(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull, uint32_t ring)
+static bool export_ring(pulls_t *pulls, gpuipc_pull_t *pull, uint32_t ring)
 {
-    gpuipc_offer_t *offer = &pull->ring_offer;
+    gpuipc_offer_t *offer = &pull->request.offer;
     offer->device = pull->copy->workspace->info;
     offer->allocation_size = pulls->readers[ring].size;
     bool exported = gpuipc_cache_export(&pulls->engine->cache, &pulls->readers[ring].buffer, true,
                                         pull->copy->peer, &offer->export);
-    pull->ring = exported ? ring : GPUIPC_HOST_RING;
+    pull->request.ring = exported ? ring : GPUIPC_HOST_RING;
     return exported;
 }
 
 /* Under the setup lock. Returns the counter of the reason, should the pull be left without one. */
-static gpuipc_counter_t make_ring(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull)
+static gpuipc_counter_t make_ring(pulls_t *pulls, gpuipc_pull_t *pull)
 {
     const gpuipc_env_t *env = pulls->engine->env;
     _Atomic uint32_t *ring = &pulls->ring_of[pull->copy->workspace->ordinal];
@@ -146,8 +137,9 @@ static gpuipc_counter_t make_ring(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull)
     return GPUIPC_COUNT_FALLBACK_EXPORT_FAILED;
 }
 
-bool gpuipc_pull_prepare_device_ring(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull)
+bool gpuipc_pull_prepare_device_ring(gpuipc_pull_t *pull)
 {
+    pulls_t *pulls = pull->staging->pulls;
     gpuipc_counter_t reason = GPUIPC_COUNT_FALLBACK_EXPORT_FAILED;
     uint32_t ring = atomic_load(&pulls->ring_of[pull->copy->workspace->ordinal]);
     if (ring != 0 && atomic_load(&pulls->readers[ring].ready)) {
@@ -159,12 +151,14 @@ bool gpuipc_pull_prepare_device_ring(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull)
     }
     bool counted = reason == GPUIPC_COUNT_FALLBACK_EXPORT_FAILED &&
                    pull->copy->offer.source == GPUIPC_SOURCE_EXPORT_FAILED;
-    gpuipc_count(pulls->engine->env->counters, reason, pull->ring == GPUIPC_HOST_RING && !counted);
-    return pull->ring != GPUIPC_HOST_RING;
+    gpuipc_count(pulls->engine->env->counters, reason,
+                 pull->request.ring == GPUIPC_HOST_RING && !counted);
+    return pull->request.ring != GPUIPC_HOST_RING;
 }
 
-bool gpuipc_pull_prepare_host_ring(gpuipc_pulls_t *pulls, const gpuipc_pull_t *pull)
+bool gpuipc_pull_prepare_host_ring(const gpuipc_pull_t *pull)
 {
+    pulls_t *pulls = pull->staging->pulls;
     gpuipc_node_t *node = &pulls->engine->node;
     const gpuipc_remote_copy_t *copy = pull->copy;
     reader_t *reader = &pulls->readers[GPUIPC_HOST_RING];
@@ -182,45 +176,34 @@ bool gpuipc_pull_prepare_host_ring(gpuipc_pulls_t *pulls, const gpuipc_pull_t *p
     return atomic_load(&reader->ready);
 }
 
-void gpuipc_pull_start(gpuipc_pulls_t *pulls, gpuipc_pull_t *pull)
+void gpuipc_pull_start(gpuipc_pull_t *pull)
 {
-    gpuipc_peer_t *peer = pull->copy->peer;
-    gpuipc_pull_request_t request = {(uintptr_t) pull, pull->copy->remote, pull->copy->size,
-                                     pull->unposted,   pull->ring,         pull->ring_offer};
-    pull->pulls = pulls;
-    if (atomic_fetch_add((_Atomic uint32_t *) gpuipc_peer_room(peer, pulls->in_peers), 1) == 0) {
-        atomic_fetch_add(&own_tables(pulls)->senders, 1);
-    }
-    atomic_fetch_add(&pulls->under_way, 1);
-    gpuipc_channel_send(&pulls->engine->channel, peer, pulls->staging->pull_tag, &request,
-                        sizeof(request));
+    pull->request.cookie = (uintptr_t) pull;
+    pull->request.address = pull->copy->remote;
+    pull->request.size = pull->copy->size;
+    gpuipc_channel_send(&pull->staging->engine->channel, pull->copy->peer, pull->staging->pull_tag,
+                        &pull->request, sizeof(pull->request));
 }
 
 static void drained(gpuipc_op_t *op)
 {
     const drain_t *drain = GPUIPC_CONTAINER(op, drain_t, op);
     gpuipc_pull_t *pull = (gpuipc_pull_t *) (uintptr_t) drain->chunk->cookie;
-    gpuipc_pulls_t *pulls = pull->pulls;
     uint64_t length = drain->chunk->length;
     uint64_t size = pull->copy->size;
     gpuipc_ring_free(drain->table, drain->chunk);
     if (atomic_fetch_add(&pull->drained, length) + length == size) {
-        _Atomic uint32_t *from_peer = gpuipc_peer_room(pull->copy->peer, pulls->in_peers);
-        if (atomic_fetch_sub(from_peer, 1) == 1) {
-            atomic_fetch_sub(&own_tables(pulls)->senders, 1);
-        }
-        atomic_fetch_sub(&pulls->under_way, 1);
         pull->copy->ended(pull->copy);
     }
 }
 
 /* Returns how many bytes the processor has copied. */
-static uint64_t start_drain(gpuipc_pulls_t *pulls, uint32_t ring, int first)
+static uint64_t start_drain(pulls_t *pulls, uint32_t ring, int first)
 {
     gpuipc_engine_t *engine = pulls->engine;
     gpuipc_segment_t *segment = engine->node.segment;
     reader_t *reader = &pulls->readers[ring];
-    gpuipc_ring_t *table = &own_tables(pulls)->rings[ring];
+    gpuipc_ring_t *table = &gpuipc_own_tables(pulls->staging)->rings[ring];
     const gpuipc_chunk_t *chunk = &table->chunks[first];
     gpuipc_pull_t *pull = (gpuipc_pull_t *) (uintptr_t) chunk->cookie;
     gpuipc_workspace_t *workspace = pull->copy->workspace;
@@ -253,14 +236,14 @@ static uint64_t start_drain(gpuipc_pulls_t *pulls, uint32_t ring, int first)
 
 static int poll(void *state)
 {
-    gpuipc_pulls_t *pulls = state;
+    pulls_t *pulls = state;
+    gpuipc_ring_tables_t *tables = gpuipc_own_tables(pulls->staging);
     int started = 0;
-    for (uint32_t ring = 0; atomic_load(&pulls->under_way) > 0 && ring <= pulls->device_rings;
+    for (uint32_t ring = 0; atomic_load(&tables->senders) > 0 && ring <= pulls->device_rings;
          ring++) {
         _Atomic uint64_t *left = &pulls->readers[ring].left;
-        uint64_t filled = atomic_load(left) != 0
-                              ? atomic_exchange(left, 0)
-                              : gpuipc_ring_take(&own_tables(pulls)->rings[ring]);
+        uint64_t filled = atomic_load(left) != 0 ? atomic_exchange(left, 0)
+                                                 : gpuipc_ring_take(&tables->rings[ring]);
         for (uint64_t copied = 0; filled != 0 && copied < GPUIPC_HOST_BYTES_PER_VISIT;
              filled &= filled - 1, started++) {
             copied += start_drain(pulls, ring, __builtin_ctzll(filled));
@@ -274,7 +257,7 @@ static int poll(void *state)
 
 static void context_ended(void *state, int ordinal)
 {
-    gpuipc_pulls_t *pulls = state;
+    pulls_t *pulls = state;
     if (pulls->ring_of[ordinal] != 0) {
         reader_t *reader = &pulls->readers[pulls->ring_of[ordinal]];
         drop_ring(pulls->engine->env, reader);
@@ -285,22 +268,21 @@ static void context_ended(void *state, int ordinal)
 
 static void destroy(void *state)
 {
-    gpuipc_pulls_t *pulls = state;
+    pulls_t *pulls = state;
     gpuipc_unpin_host_ring(pulls->engine->env, &pulls->host_pins);
     for (uint32_t ring = 1; ring <= pulls->device_rings; ring++) {
         drop_ring(pulls->engine->env, &pulls->readers[ring]);
     }
 }
 
-gpuipc_pulls_t *gpuipc_pulls_add(gpuipc_staging_t *staging)
+void gpuipc_pulls_add(gpuipc_staging_t *staging)
 {
     gpuipc_engine_t *engine = staging->engine;
     const gpuipc_feature_t feature = {
         .poll = poll, .context_ended = context_ended, .destroy = destroy};
-    gpuipc_pulls_t *pulls = gpuipc_engine_add_feature(engine, feature, sizeof(*pulls));
+    pulls_t *pulls = gpuipc_engine_add_feature(engine, feature, sizeof(*pulls));
     pulls->staging = staging;
     pulls->engine = engine;
     pulls->stream = gpuipc_gpus_add_stream(&engine->gpus);
-    pulls->in_peers = gpuipc_node_reserve_in_peers(&engine->node, sizeof(_Atomic uint32_t));
-    return pulls;
+    staging->pulls = pulls;
 }
