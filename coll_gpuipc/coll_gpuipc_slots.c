@@ -1,6 +1,8 @@
 /* The functions in our module's slots, and the calls of the modules below. */
 #include "coll_gpuipc.h"
 
+#include "compat/ompi_abi.h"
+
 /* For each shape of call: its parameters, where we keep them, and how they are passed on. */
 #define SEND(...) .send = {.buffer = (void *) sbuf, __VA_ARGS__}
 #define RECEIVE(...) .receive = {.buffer = rbuf, .type = rtype, __VA_ARGS__}
@@ -127,7 +129,7 @@ static mca_coll_base_module_t *find_below(mca_coll_gpuipc_module_t *module,
     mca_coll_base_module_t *libnbc = NULL;
     mca_coll_base_avail_coll_t *entry = NULL;
     memset((void *) module->below, 0, sizeof(module->below));
-    OPAL_LIST_FOREACH(entry, comm->c_coll->module_list, mca_coll_base_avail_coll_t)
+    OPAL_LIST_FOREACH(entry, gpuipc_coll_modules_of(comm), mca_coll_base_avail_coll_t)
     {
         mca_coll_base_module_t *other = entry->ac_module;
         if (strcmp(entry->ac_component_name, "cuda") == 0) {

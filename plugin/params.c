@@ -122,7 +122,7 @@ static const number_t coll_numbers[] = {
      &options.collectives.scratch_size,
      "Bytes of device memory, for each rank and device, through which collectives take buffers "
      "that "
-     "cannot be mapped; a multiple of 2M; 0 keeps those collectives off the device"},
+     "cannot be mapped; a multiple of 64K; 0 keeps those collectives off the device"},
 };
 
 /* MCA's side of each parameter: the BTL's numbers, switches and vendor, then the collectives'. */
@@ -333,8 +333,8 @@ bool gpuipc_params_read_collectives(const gpuipc_report_t *report, gpuipc_option
     }
     allow_writes(FIRST_OF_COLL, PARAMETERS, false);
     *read = options;
-    gpuipc_error_set("coll_gpuipc_scratch_size is not a multiple of 2M");
-    return options.collectives.scratch_size % (2 * GPUIPC_MIB) == 0;
+    gpuipc_error_set("coll_gpuipc_scratch_size is not a multiple of 64K");
+    return options.collectives.scratch_size % (64 * GPUIPC_KIB) == 0;
 }
 
 const gpuipc_options_t *gpuipc_params_read(const gpuipc_report_t *report)

@@ -216,6 +216,7 @@ static bool lay_out_scratch(gpuipc_task_t *task, gpuipc_descriptor_t *own)
     if (task->scratch.span.bytes < count * stride) {
         stride = task->scratch.span.bytes / count / CHUNK_ALIGNMENT * CHUNK_ALIGNMENT;
         own->chunk_limit = stride;
+        gpuipc_error_set("other collectives hold too much of the scratch memory");
     }
     for (int side = 0; side < GPUIPC_SIDES; side++) {
         for (uint32_t i = 0; i < GPUIPC_MOST_RANKS; i++) {
@@ -226,7 +227,7 @@ static bool lay_out_scratch(gpuipc_task_t *task, gpuipc_descriptor_t *own)
             }
         }
     }
-    return true;
+    return stride > 0;
 }
 
 static bool describe(gpuipc_task_t *task, gpuipc_descriptor_t *own)
