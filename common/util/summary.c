@@ -42,7 +42,7 @@ static void put_paths(FILE *out, const gpuipc_counters_t *counters, bool *shown)
         }
     }
     if (!any) {
-        fputs("\n  messages: none; if this rank had any on its node, gpuipc-info says why", out);
+        fputs("\n  messages: none counted here; large ones are counted by their receiver", out);
     }
 }
 
