@@ -10,8 +10,8 @@ AM_CFLAGS = $(TEST_CFLAGS) -pthread
 
 noinst_LIBRARIES = libbench.a
 libbench_a_SOURCES = \
-	bench.h crowd.c exchange.c exchange.h face.c frees.c groups.c ipc_count.c ipc_count.h \
-	one_sided.c options.c options.h \
+	bench.h collectives.c crowd.c exchange.c exchange.h face.c frees.c groups.c \
+	ipc_count.c ipc_count.h one_sided.c options.c options.h reductions.c \
 	pairs.c peer_buffer.c peer_buffer.h progress.c raw.c report.c report.h timing.c timing.h \
 	../../common/cache/hook.c ../../common/cache/hook_aarch64.c ../../common/cache/hook_x86_64.c
 # Flags of its own give the hook's objects other names than those of common/.
@@ -40,7 +40,8 @@ dist_man_MANS = gpuipc-bench.1
 TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
 AM_TESTS_ENVIRONMENT = export top_builddir='$(abs_top_builddir)' OMPI_BINDIR='$(OMPI_BINDIR)';
-scripts = bad_arguments.sh every_benchmark.sh wrong_data.sh comparison.sh saved_results.sh
+scripts = bad_arguments.sh every_benchmark.sh wrong_data.sh comparison.sh saved_results.sh \
+	compared_collectives.sh
 # They run on the emulator's CUDA face.
 if WITH_TESTS
 if HAVE_CUDA

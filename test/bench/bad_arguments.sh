@@ -26,6 +26,10 @@ rejected "'2G' is not between" --sizes 2G
 rejected "not 'nan'" --seconds nan
 rejected 'multiples of 8, not 12' allreduce --sizes 12
 rejected 'needs GPU memory' free-reuse:host
+rejected 'multiples of 4, not 6' coll-allreduce::6
+rejected 'first-reduction must come first' coll-bcast first-reduction
+rejected 'with one kind of memory and one size' first-reduction::8,16
+rejected 'comm-dup takes no sizes' comm-dup:host:8
 rejected 'startup needs a job of its own' startup pingpong
 rejected 'startup takes no memory or sizes' startup:host
 rejected 'raw is for pingpong on device memory only' --raw pingpong:pool

@@ -23,11 +23,14 @@ typedef struct {
 struct benchmark {
     const char *name;
     const char *help;
+    /* NULL where no data moves. */
     const char *default_sizes;
     /* NULL for the start-up, which main times since it encloses the job. */
     void (*run)(job_t *job, const run_t *run, gpu_kind_t kind);
     int min_ranks;
     size_t size_unit;
+    /* A buffer is cut into a block for each rank, of at least this many bytes. */
+    size_t min_block;
     bool needs_gpu_memory;
     bool needs_gpu;
     /* Where it is not "device". */
@@ -44,6 +47,17 @@ void bench_flood(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_self(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_alltoall(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_allreduce(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_coll_allreduce(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_coll_iallreduce(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_coll_allreduce_init(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_coll_reduce_scatter(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_coll_allgather(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_coll_alltoall(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_coll_bcast(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_kernel_allreduce(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_gradient_step(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_first_reduction(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_comm_dup(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_halo(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_progress(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_face(job_t *job, const run_t *run, gpu_kind_t kind);

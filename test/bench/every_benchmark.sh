@@ -28,8 +28,28 @@ if ! "$OMPI_BINDIR/ompi_info" --version | grep 'v4\.' >/dev/null; then
     done
 fi
 
+# Three ranks divide neither size.
+collectives=(coll-{allreduce,reduce-scatter,allgather,alltoall,bcast} kernel-allreduce gradient-step)
+expect 0 on_ranks 3 "$bench" --seconds 0 --sizes 16,64K --memory device,host \
+    first-reduction:device:8 "${collectives[@]}" comm-dup:host coll-{iallreduce,allreduce-init}:host
+for name in "${collectives[@]}"; do
+    printed "^$name +device +16 B +$timed"
+    printed "^$name +device +64 KiB +$timed"
+    printed "^$name +host +64 KiB +$timed"
+done
+printed "^coll-iallreduce +host +64 KiB +$timed"
+printed "^coll-allreduce-init +host +64 KiB +$timed"
+printed '^first-reduction +device +8 B +[0-9.]+ +- +1$'
+printed "^comm-dup +host +0 B +$timed"
+
+expect 2 on_ranks 3 "$bench" coll-reduce-scatter::8
+printed 'coll-reduce-scatter on 3 ranks needs at least 12 bytes, not 8'
+
 # The kernel lasts as long as asked, in the step with the exchange too.
-expect 0 on_ranks 2 "$bench" --seconds 0 --kernel-us 100000 halo::8
+expect 0 on_ranks 2 "$bench" --seconds 0 --kernel-us 100000 --sizes 8 halo kernel-allreduce \
+    gradient-step
+printed '^kernel-allreduce +device +8 B +[0-9]{6}\.'
+printed '^gradient-step +device +8 B +[0-9]{6}\.'
 printed '^halo +device +8 B +[0-9]{6}\.'
 printed '^halo-kernel +device +0 B +[0-9]{6}\.'
 printed '^halo-exchange +device +8 B +[0-9]{1,5}\.'

@@ -5,6 +5,19 @@
 /* Beside a step this long, what a transport sets up in it is lost in the noise. */
 #define SLOW_STEP_SECONDS 2.0
 
+scheme_t exchange_collective(const job_t *job, const run_t *run,
+                             void (*step)(const exchange_t *exchange))
+{
+    return (scheme_t){.name = run->benchmark->name,
+                      .ranks = job->ranks,
+                      .parts = 1,
+                      .messages_per_part = 1,
+                      .messages_per_step = 1,
+                      .sizes_moved = 1,
+                      .collective = true,
+                      .step = step};
+}
+
 origin_t exchange_from_the_other(const exchange_t *exchange, int part)
 {
     return (origin_t){1 - exchange->job->rank, part};
@@ -86,6 +99,7 @@ static void measure(job_t *job, exchange_t *exchange, gpu_kind_t kind)
 {
     const scheme_t *scheme = exchange->scheme;
     const size_t size = (size_t) exchange->size;
+    const double seconds = job->options->seconds;
     result_t result = {.name = scheme->name,
                        .kind = kind,
                        .size = size,
@@ -94,15 +108,18 @@ static void measure(job_t *job, exchange_t *exchange, gpu_kind_t kind)
 
     job->generation++;
     fill(exchange);
-    result.timing = timing_warm_up(job->comm, step, exchange, job->options->seconds);
+    result.timing = (scheme->collective ? timing_warm_up_collective
+                                        : timing_warm_up)(job->comm, step, exchange, seconds);
 
-    /* A step that outlasts all the time to be spent on the result is not taken again. */
-    int again = result.timing.fastest < SLOW_STEP_SECONDS + job->options->seconds;
+    /* A step that outlasts all the time to be spent on the result is not taken again. A
+     * collective is, since its first call may have compiled kernels. */
+    int again = scheme->collective || result.timing.fastest < SLOW_STEP_SECONDS + seconds;
     MPI_Bcast(&again, 1, MPI_INT, 0, job->comm);
     if (again) {
         job->generation++;
         fill(exchange);
-        result.timing = timing_measure(job->comm, step, exchange, job->options->seconds);
+        result.timing = (scheme->collective ? timing_measure_collective
+                                            : timing_measure)(job->comm, step, exchange, seconds);
     }
     job_require_right(job, verify(exchange), scheme->name, kind, size);
     report_result(job, &result);

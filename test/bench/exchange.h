@@ -4,7 +4,7 @@
  *
  * A buffer is cut into equal parts, each with a pattern of its own. The patterns change between
  * the warm-up and the timed steps, so the check sees only what timed steps delivered. Where
- * one step takes seconds, the warm-up is all that is timed.
+ * one step takes seconds and is not a collective, the warm-up is all that is timed.
  */
 #ifndef GPUIPC_BENCH_EXCHANGE_H
 #define GPUIPC_BENCH_EXCHANGE_H
@@ -28,6 +28,8 @@ typedef struct {
     int messages_per_step;
     /* The bandwidth counts this many times the size for each of those; 0 for none. */
     int sizes_moved;
+    /* A step is timed as a collective; see timing.h. */
+    bool collective;
     void (*step)(const exchange_t *exchange);
     /* Whose part ends up in this rank's given part. */
     origin_t (*origin)(const exchange_t *exchange, int part);
@@ -51,6 +53,10 @@ struct exchange {
 
 /* Reports one result for each of the run's sizes. */
 void exchange_run(job_t *job, const run_t *run, gpu_kind_t kind, const scheme_t *scheme);
+
+/* The scheme of one collective on whole buffers, with the run's name. It lacks only its check. */
+scheme_t exchange_collective(const job_t *job, const run_t *run,
+                             void (*step)(const exchange_t *exchange));
 
 /* The origin for ranks 0 and 1 when they swap their buffers. */
 origin_t exchange_from_the_other(const exchange_t *exchange, int part);

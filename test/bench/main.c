@@ -75,6 +75,24 @@ static bool has_enough_ranks(const job_t *job)
     return true;
 }
 
+static bool has_large_enough_sizes(const job_t *job)
+{
+    const options_t *options = job->options;
+
+    for (const run_t *run = options->runs; run < options->runs + options->run_count; run++) {
+        const size_t least = run->benchmark->min_block * (size_t) job->ranks;
+
+        for (int i = 0; i < run->size_count; i++) {
+            if (run->sizes[i] < least) {
+                fprintf(stderr, "gpuipc-bench: %s on %d ranks needs at least %zu bytes, not %zu\n",
+                        run->benchmark->name, job->ranks, least, run->sizes[i]);
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
 void job_require_right(const job_t *job, bool right, const char *name, gpu_kind_t kind, size_t size)
 {
     int everywhere = right;
@@ -123,13 +141,16 @@ int main(int argc, char **argv)
     job_t job = {.options = &options, .comm = MPI_COMM_WORLD};
 
     options_parse(argc, argv, &options);
+    if (options.runs[0].benchmark->run == bench_first_reduction) {
+        setenv("CUDA_CACHE_DISABLE", "1", 0);
+    }
     int device = options.gpu_first ? start_gpu() : -1;
     const double start = seconds_now();
     MPI_Init(&argc, &argv);
     const double init_seconds = seconds_now() - start;
     MPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &job.ranks);
-    if (!has_enough_ranks(&job)) {
+    if (!has_enough_ranks(&job) || !has_large_enough_sizes(&job)) {
         MPI_Finalize();
         return 2;
     }

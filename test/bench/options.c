@@ -11,6 +11,10 @@
 #define DEFAULT_SECONDS 0.1
 #define HALO_KERNEL_US 200.0
 #define PROGRESS_KERNEL_US 20000.0
+#define BETWEEN_KERNEL_US 20.0
+#define GRADIENT_KERNEL_US 2000.0
+#define REDUCED_SIZES "8,64K,1M,16M,64M"
+#define BLOCK_SIZES "128,64K,1M,64M"
 #define MAX_SECONDS 3600.0
 
 static const benchmark_t benchmarks[] = {
@@ -26,6 +30,27 @@ static const benchmark_t benchmarks[] = {
      bench_alltoall, .min_ranks = 1},
     {"allreduce", "MPI_Allreduce, a sum of doubles", "8,64M", bench_allreduce,
      .size_unit = sizeof(double)},
+    {"coll-allreduce", "MPI_Allreduce, a sum of floats", REDUCED_SIZES, bench_coll_allreduce,
+     .size_unit = sizeof(float)},
+    {"coll-iallreduce", "the same with MPI_Iallreduce and MPI_Wait", REDUCED_SIZES,
+     bench_coll_iallreduce, .size_unit = sizeof(float)},
+    {"coll-allreduce-init", "the same with MPI_Start and MPI_Wait of a persistent request",
+     REDUCED_SIZES, bench_coll_allreduce_init, .size_unit = sizeof(float)},
+    {"coll-reduce-scatter", "MPI_Reduce_scatter_block, a sum of floats", "64M",
+     bench_coll_reduce_scatter, .size_unit = sizeof(float), .min_block = sizeof(float)},
+    {"coll-allgather", "MPI_Allgather", BLOCK_SIZES, bench_coll_allgather, .min_block = 1},
+    {"coll-alltoall", "MPI_Alltoall", BLOCK_SIZES, bench_coll_alltoall, .min_block = 1},
+    {"coll-bcast", "MPI_Bcast from rank 0", "8,64K,1M,64M", bench_coll_bcast, .min_ranks = 2},
+    {"kernel-allreduce", "a kernel on every rank, and then coll-allreduce", REDUCED_SIZES,
+     bench_kernel_allreduce, .size_unit = sizeof(float), .needs_gpu = true,
+     .default_kernel_us = BETWEEN_KERNEL_US},
+    {"gradient-step", "the same with a longer kernel and four buckets of the size", "16M",
+     bench_gradient_step, .size_unit = sizeof(float), .needs_gpu = true,
+     .default_kernel_us = GRADIENT_KERNEL_US},
+    {"first-reduction", "the longest of a job's first 16 all-reduces, with no compile cache", "1M",
+     bench_first_reduction, .size_unit = sizeof(float), .needs_gpu_memory = true},
+    {"comm-dup", "MPI_Comm_dup and MPI_Comm_free; only GPU memory starts the driver", NULL,
+     bench_comm_dup, .default_memory = "host"},
     {"halo", "six packed faces of a 3-D grid while a kernel runs, then each alone; for 4 ranks",
      "512K", bench_halo, .needs_gpu = true, .default_kernel_us = HALO_KERNEL_US},
     {"progress", "each MPI_Test of a sender and a receiver, while kernels fill the card",
@@ -54,18 +79,23 @@ static void print_help(void)
            "With no BENCHMARK, runs pingpong. MEMORY and SIZES override the options for one.\n\n"
            "Benchmarks:\n");
     for (size_t i = 0; i < BENCHMARK_COUNT; i++) {
-        printf("  %-11s %s\n", benchmarks[i].name, benchmarks[i].help);
+        printf("  %-19s %s\n", benchmarks[i].name, benchmarks[i].help);
         if (benchmarks[i].default_sizes != NULL) {
-            printf("%14s(sizes %s)\n", "", benchmarks[i].default_sizes);
+            printf("%22s(sizes %s)\n", "", benchmarks[i].default_sizes);
         }
     }
+    printf(
+        "\nFrom coll-allreduce to comm-dup, a time is that of the slowest rank after a barrier.\n"
+        "A size there is a rank's whole buffer, and a block is the size divided by the ranks,\n"
+        "rounded down.\n");
     printf("\nOptions:\n"
            "  --memory KINDS  any of device (the default), pool (that of progress), managed\n"
            "                  (resident on the device), vmm and vmm-shareable (in 20 MiB\n"
            "                  pieces), host and pinned, with commas between\n"
            "  --sizes SIZES   bytes, with K, M or G for powers of 1024, with commas between\n"
            "  --seconds S     how long to measure each result (default %g)\n"
-           "  --kernel-us N   how long the kernel runs (default %g in halo, %g in progress)\n"
+           "  --kernel-us N   how long the kernel runs (default %g in halo, %g in progress,\n"
+           "                  %g in kernel-allreduce, %g in gradient-step)\n"
            "  --gpu-first     start CUDA before MPI_Init, not after\n"
            "  --raw           pingpong on device memory with the driver's copies, not MPI's\n"
            "  --count-ipc     show how many IPC handles the transport opens; this patches the\n"
@@ -75,7 +105,8 @@ static void print_help(void)
            "  --help\n\n"
            "Example: mpirun -n 2 gpuipc-bench window pingpong:pool,vmm:128M\n"
            "Exit status: 0; 1 after wrong data or a failure; 2 after a bad argument.\n",
-           DEFAULT_SECONDS, HALO_KERNEL_US, PROGRESS_KERNEL_US);
+           DEFAULT_SECONDS, HALO_KERNEL_US, PROGRESS_KERNEL_US, BETWEEN_KERNEL_US,
+           GRADIENT_KERNEL_US);
 }
 
 __attribute__((noreturn, format(printf, 1, 2))) static void reject(const char *format, ...)
@@ -207,7 +238,11 @@ static void add_run(options_t *options, const char *text, const given_t *given)
         const char *memory = first_of(given->memory, first_of(benchmark->default_memory, "device"));
 
         parse_kinds(own_memory != NULL && *own_memory != '\0' ? own_memory : memory, run);
-        parse_sizes(first_of(rest, first_of(given->sizes, benchmark->default_sizes)), run);
+        if (benchmark->default_sizes != NULL) {
+            parse_sizes(first_of(rest, first_of(given->sizes, benchmark->default_sizes)), run);
+        } else if (rest != NULL) {
+            reject("%s takes no sizes", name);
+        }
         run->kernel_seconds =
             (given->kernel_us >= 0 ? given->kernel_us : benchmark->default_kernel_us) / 1e6;
     } else if (own_memory != NULL) {
@@ -221,6 +256,10 @@ static void check_combination(const options_t *options)
     for (const run_t *run = options->runs; run < options->runs + options->run_count; run++) {
         if (run->benchmark->run == NULL && options->run_count > 1) {
             reject("%s needs a job of its own", run->text);
+        }
+        if (run->benchmark->run == bench_first_reduction &&
+            (run != options->runs || run->kind_count != 1 || run->size_count != 1)) {
+            reject("first-reduction must come first, with one kind of memory and one size");
         }
         if (options->raw && (run->benchmark->run != bench_pingpong || run->kind_count != 1 ||
                              run->kinds[0] != GPU_DEVICE)) {

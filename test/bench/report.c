@@ -53,7 +53,7 @@ void report_start(const job_t *job, int device)
     if (emulated) {
         printf("# This is the emulator: these figures say nothing of a GPU.\n");
     }
-    printf("%-18s %-8s %10s %12s %10s %8s", "benchmark", "memory", "size", "time (us)", "GB/s",
+    printf("%-19s %-8s %10s %12s %10s %8s", "benchmark", "memory", "size", "time (us)", "GB/s",
            "samples");
     end_line("");
 }
@@ -105,7 +105,7 @@ static void print_row(const result_t *result)
         size /= KIB;
         unit++;
     }
-    printf("%-18s %-8s %6zu %-3s", result->name, gpu_kind_name(result->kind), size, units[unit]);
+    printf("%-19s %-8s %6zu %-3s", result->name, gpu_kind_name(result->kind), size, units[unit]);
     if (result->timing.samples > 0) {
         printf(" %12.2f", microseconds(result, result->timing.median));
         if (result->bytes_moved > 0) {

@@ -1,5 +1,6 @@
 #include "timing.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 
 enum {
@@ -10,6 +11,8 @@ enum {
 };
 
 #define PATIENCE_SECONDS 0.5
+/* An MPI that reduces through the host takes about this long for one large call. */
+#define COLLECTIVE_PATIENCE_SECONDS 0.2
 #define WARM_UP_SHARE 0.2
 
 static int by_value(const void *left, const void *right)
@@ -27,6 +30,16 @@ timing_t timing_of(double *times, int count)
                       .fastest = times[0],
                       .slowest = times[count - 1],
                       .samples = count};
+}
+
+timing_t timing_of_slowest_rank(MPI_Comm comm, double *times, int count)
+{
+    int rank;
+
+    MPI_Comm_rank(comm, &rank);
+    MPI_Reduce(rank == 0 ? MPI_IN_PLACE : times, rank == 0 ? times : NULL, count, MPI_DOUBLE,
+               MPI_MAX, 0, comm);
+    return timing_of(times, count);
 }
 
 static double least(double a, double b)
@@ -48,7 +61,7 @@ static int next_batch(int done, double elapsed, budget_t budget)
     return wanted > 0 ? (int) wanted : 0;
 }
 
-timing_t timing_repeat(MPI_Comm comm, step_t step, void *argument, budget_t budget)
+static timing_t repeat(MPI_Comm comm, step_t step, void *argument, budget_t budget, bool collective)
 {
     static double times[MAX_SAMPLES];
     int done = 0;
@@ -59,6 +72,10 @@ timing_t timing_repeat(MPI_Comm comm, step_t step, void *argument, budget_t budg
         double before = MPI_Wtime();
 
         for (int i = 0; i < batch; i++) {
+            if (collective) {
+                MPI_Barrier(comm);
+                before = MPI_Wtime();
+            }
             step(argument);
             double after = MPI_Wtime();
             times[done++] = after - before;
@@ -67,7 +84,12 @@ timing_t timing_repeat(MPI_Comm comm, step_t step, void *argument, budget_t budg
         batch = next_batch(done, before - start, budget);
         MPI_Bcast(&batch, 1, MPI_INT, 0, comm);
     }
-    return timing_of(times, done);
+    return collective ? timing_of_slowest_rank(comm, times, done) : timing_of(times, done);
+}
+
+timing_t timing_repeat(MPI_Comm comm, step_t step, void *argument, budget_t budget)
+{
+    return repeat(comm, step, argument, budget, false);
 }
 
 timing_t timing_warm_up(MPI_Comm comm, step_t step, void *argument, double seconds)
@@ -80,4 +102,19 @@ timing_t timing_measure(MPI_Comm comm, step_t step, void *argument, double secon
 {
     return timing_repeat(comm, step, argument,
                          (budget_t){seconds, MIN_MEASURED_STEPS, PATIENCE_SECONDS});
+}
+
+timing_t timing_warm_up_collective(MPI_Comm comm, step_t step, void *argument, double seconds)
+{
+    const budget_t budget = {seconds * WARM_UP_SHARE, MIN_WARM_UP_STEPS,
+                             COLLECTIVE_PATIENCE_SECONDS};
+
+    return repeat(comm, step, argument, budget, true);
+}
+
+timing_t timing_measure_collective(MPI_Comm comm, step_t step, void *argument, double seconds)
+{
+    const budget_t budget = {seconds, MIN_MEASURED_STEPS, COLLECTIVE_PATIENCE_SECONDS};
+
+    return repeat(comm, step, argument, budget, true);
 }

@@ -222,8 +222,8 @@ class Launcher:
             raise SetupError(f"these cases cannot be run: {verdict.stderr.strip()}")
 
     def job(self, mode: Mode, contender: Contender, batch: Batch) -> Job:
-        command = [str(self.mpirun), "-n", str(batch.ranks), "--oversubscribe", "--mca", "coll",
-                   "^ucc", *contender.flags, *shlex.split(self.flags)]
+        command = [str(self.mpirun), "-n", str(batch.ranks), "--oversubscribe",
+                   *contender.all_flags(), *shlex.split(self.flags)]
         if batch.is_mpi4py:
             size = str(MPI4PY_BYTES)
             first = GPU_FIRST in contender.bench_flags

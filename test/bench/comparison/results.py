@@ -51,7 +51,7 @@ class Case:
     def best(self, role: str) -> str | None:
         times = {name: time for name in self.figures
                  if self.roles[name] == role and (time := self.time(name))}
-        return min(times, key=times.__getitem__, default=None)
+        return min(times, key=times.__getitem__) if times else None
 
     def best_peer_time(self) -> float:
         return self.time(self.best(PEER)) or float("inf")

@@ -41,7 +41,7 @@ class Schedule:
     def _run_round(self, mode: Mode, number: int, batch: Batch) -> None:
         # The order turns, so that no contender always follows the same one.
         entrants = [contender for contender in self.contenders
-                    if batch.runs_for(contender) and (number == 1 or not contender.one_round)]
+                    if batch.takes(contender, mode.name, number, self.rounds)]
         for index in range(len(entrants)):
             self._run_batch(mode, number, batch, entrants[(index + number - 1) % len(entrants)])
 

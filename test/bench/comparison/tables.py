@@ -146,7 +146,11 @@ def markdown(results: Results) -> str:
              " faster peer, and `[1.05 raw]` is 5% more time than the driver's copy with no MPI."
              " A target of 1x allows 5% for noise. `halo-exchange` and `halo-kernel` are the two"
              " parts of `halo`, each alone. `crowd-N` is a ping-pong beside N - 2 sleeping ranks,"
-             " and `startup` is `MPI_Init` plus `MPI_Finalize`.", ""]
+             " and `startup` is `MPI_Init` plus `MPI_Finalize`. Collectives whose names begin"
+             " with `coll-` have the time of the slowest rank, and the size of a rank's whole"
+             " buffer. `btl-only` is gpuipc without its coll and op components, `slices` has"
+             " `coll_gpuipc_algorithm=slices`, and `gpuipc-ucx` is the components under"
+             " `pml/ucx`.", ""]
     if results.reported("emulated"):
         lines += [f"**{EMULATED}**", ""]
     # That a peer failed to end, after all its results, has no bearing on any figure.

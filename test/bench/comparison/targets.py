@@ -1,22 +1,27 @@
-"""gpuipc's targets for speed, and the verdict on each. Only default parameters are judged."""
+"""gpuipc's targets for speed, and the verdict on each. A user's variants are not judged."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .plan import CROWDS, FLOOR, PEER
+from .plan import CROWDS, FIRST_REDUCTION, FLOOR, OTHER_FORMS, PEER
 from .results import Case, Key, Results
 
-JUDGED = "gpuipc"
+JUDGED, BTL_ONLY, SLICES, UNDER_UCX = "gpuipc", "btl-only", "slices", "gpuipc-ucx"
 # The share of the speed that a target of 1 gives up to noise.
 NOISE = 0.05
 K, M = 1 << 10, 1 << 20
 
 MET, MISSED, NO_RIVAL, NOT_MEASURED = "met", "MISSED", "nothing to compare with", "not measured"
 
+Faster = tuple[str, str, tuple[int, ...], float, float]
+
+ALLREDUCE_SIZES = (8, 64 * K, M, 16 * M, 64 * M)
+LARGE_ALLREDUCE: Faster = ("coll-allreduce", "device", (16 * M, 64 * M), 10, 2)
+
 # Benchmark, memory, sizes, and times as fast as the faster peer: shared, and under MPS.
-FASTER = [
+FASTER: list[Faster] = [
     ("pingpong", "device", (8, 4 * K, 64 * K), 5, 1),
     ("pingpong", "device", (M,), 2, 1),
     ("pingpong", "device", (16 * M, 128 * M), 1, 1),
@@ -33,6 +38,17 @@ FASTER = [
     ("pingpong", "managed", (128 * M,), 2, 2),
     ("free-loop", "device", (80 * M,), 1, 1),
     ("face", "device", (128 * K,), 50, 50),
+    ("coll-allreduce", "device", (8,), 20, 2),
+    ("coll-allreduce", "device", (64 * K, M), 20, 3),
+    LARGE_ALLREDUCE,
+    ("coll-allreduce", "pool", (64 * M,), 3, 10),
+    ("coll-reduce-scatter", "device", (64 * M,), 100, 8),
+    ("coll-allgather", "device", (128, 64 * K, M), 15, 1.5),
+    ("coll-allgather", "device", (64 * M,), 4, 1),
+    ("coll-alltoall", "device", (128, 64 * K, M), 15, 1.5),
+    ("coll-alltoall", "device", (64 * M,), 4, 1),
+    ("coll-bcast", "device", (8, 64 * K, M), 1, 1),
+    ("coll-bcast", "device", (64 * M,), 4, 1),
 ]
 
 # Benchmark, memory, sizes, the rival's role, and how much longer than the rival gpuipc may take.
@@ -46,6 +62,22 @@ CLOSE = [
     ("accumulate", "host", (8, 64 * K), PEER, 0.10),
     ("startup", "host", (0,), PEER, 0.10),
 ]
+
+# Benchmark, memory and sizes at which the coll and op components may cost no more than the noise.
+HARMLESS = [
+    ("kernel-allreduce", "device", ALLREDUCE_SIZES),
+    ("gradient-step", "device", (16 * M,)),
+    ("coll-allreduce", "host", (8,)),
+    ("coll-bcast", "host", (8,)),
+    ("comm-dup", "host", (0,)),
+]
+
+# How much longer than the blocking all-reduce its other forms may take.
+FORM_MARGIN = 0.25
+FIRST_REDUCTION_US = 200_000
+# Four ranks on an H200 under MPS sum a quarter each in these us, with a plain kernel and no MPI.
+PLAIN_SLICES_US = dict(zip(ALLREDUCE_SIZES, (20, 20, 21, 51, 149)))
+SLICES_MARGIN = 0.25
 
 HOLD_NOTHING = [("free-loop", "device", 80 * M), ("free-loop-growing", "device", 80 * M)]
 
@@ -62,27 +94,43 @@ def _outcome(met: bool) -> str:
     return MET if met else MISSED
 
 
-def _unjudged(key: Key, case: Case, target: str) -> Verdict:
-    return Verdict(key.title(), target, "-", NO_RIVAL if case.time(JUDGED) else NOT_MEASURED)
+def _title(key: Key, name: str) -> str:
+    return key.title() if name == JUDGED else f"{key.title()}, {name}"
 
 
-def _faster(key: Key, case: Case, times: float) -> Verdict:
+def _unjudged(key: Key, case: Case, target: str, name: str = JUDGED) -> Verdict:
+    return Verdict(_title(key, name), target, "-", NO_RIVAL if case.time(name) else NOT_MEASURED)
+
+
+def _faster(key: Key, case: Case, times: float, name: str = JUDGED) -> Verdict:
     target = f"{times:g}x as fast"
-    speed = case.speed(JUDGED, PEER)
+    speed = case.speed(name, PEER)
     if speed is None:
-        return _unjudged(key, case, target)
-    return Verdict(key.title(), target, f"{speed:.2f}x {case.best(PEER)}",
+        return _unjudged(key, case, target, name)
+    return Verdict(_title(key, name), target, f"{speed:.2f}x {case.best(PEER)}",
                    _outcome(speed >= (1 - NOISE if times == 1 else times)))
+
+
+def _within(key: Key, case: Case, margin: float, rival: str, rival_time: float | None) -> Verdict:
+    target = f"time within {margin:.0%} of {rival}"
+    time = case.time(JUDGED)
+    if not time or not rival_time:
+        return _unjudged(key, case, target)
+    return Verdict(key.title(), target, f"{time / rival_time - 1:+.1%}",
+                   _outcome(time <= rival_time * (1 + margin)))
 
 
 def _close(key: Key, case: Case, role: str, margin: float) -> Verdict:
     rival = "raw" if role == FLOOR else "sm" if key.memory == "host" else "ucx"
-    target = f"time within {margin:.0%} of {rival}"
-    speed = case.speed(JUDGED, role)
-    if speed is None:
-        return _unjudged(key, case, target)
-    return Verdict(key.title(), target, f"{1 / speed - 1:+.1%}",
-                   _outcome(speed * (1 + margin) >= 1))
+    return _within(key, case, margin, rival, case.time(case.best(role)))
+
+
+def _at_most(key: Key, case: Case, limit: float, name: str = JUDGED, where: str = "") -> Verdict:
+    target = f"at most {limit:g} us{where}"
+    time = case.time(name)
+    if time is None:
+        return _unjudged(key, case, target, name)
+    return Verdict(_title(key, name), target, f"{time:.1f} us", _outcome(time <= limit))
 
 
 def _holds_nothing(key: Key, case: Case) -> Verdict:
@@ -90,6 +138,30 @@ def _holds_nothing(key: Key, case: Case) -> Verdict:
     if held is None:
         return Verdict(key.title(), "0 MiB held", "-", NOT_MEASURED)
     return Verdict(key.title(), "0 MiB held", f"{held:g} MiB", _outcome(held <= 0))
+
+
+def _collective_verdicts(results: Results, mode: str) -> Iterator[Verdict]:
+    cases = results.cases()
+    nothing = Case({}, results.roles)
+    benchmark, memory, sizes, shared, mps = LARGE_ALLREDUCE
+    for key in (Key(mode, benchmark, memory, size) for size in sizes):
+        yield _faster(key, cases.get(key, nothing), mps if mode == "mps" else shared, UNDER_UCX)
+    for size in ALLREDUCE_SIZES:
+        key = Key(mode, "coll-allreduce", "device", size)
+        blocking = cases.get(key, nothing)
+        for form in (key._replace(benchmark=name) for name in OTHER_FORMS):
+            yield _within(form, cases.get(form, nothing), FORM_MARGIN, "blocking",
+                          blocking.time(JUDGED))
+        if mode == "mps":
+            yield _at_most(key, blocking, PLAIN_SLICES_US[size] * (1 + SLICES_MARGIN), SLICES,
+                           " on an H200")
+    key = Key(mode, FIRST_REDUCTION, "device", M)
+    yield _at_most(key, cases.get(key, nothing), FIRST_REDUCTION_US)
+    for benchmark, memory, sizes in HARMLESS:
+        if memory != "host" or mode == results.modes()[0]:
+            for key in (Key(mode, benchmark, memory, size) for size in sizes):
+                case = cases.get(key, nothing)
+                yield _within(key, case, NOISE, BTL_ONLY, case.time(BTL_ONLY))
 
 
 def verdicts(results: Results, mode: str) -> Iterator[Verdict]:
@@ -105,3 +177,4 @@ def verdicts(results: Results, mode: str) -> Iterator[Verdict]:
         if memory != "host" or mode == results.modes()[0]:
             for key in (Key(mode, benchmark, memory, size) for size in sizes):
                 yield _close(key, cases.get(key, nothing), role, margin)
+    yield from _collective_verdicts(results, mode)
