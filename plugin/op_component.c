@@ -28,6 +28,20 @@ static bool is_on_device(const void *address)
     return buffer.kind != GPUIPC_MEMORY_HOST;
 }
 
+static bool driver_has_started(void)
+{
+    static _Atomic bool seen;
+    if (atomic_load_explicit(&seen, memory_order_relaxed)) {
+        return true;
+    }
+    const gpuipc_device_t *device = gpuipc_runtime.env.device;
+    bool started = device->has_started == NULL || device->has_started();
+    if (started) {
+        atomic_store_explicit(&seen, true, memory_order_relaxed);
+    }
+    return started;
+}
+
 static void reduce_below(const module_t *module, const void *in, void *inout, int count,
                          ompi_datatype_t *type)
 {
@@ -35,8 +49,10 @@ static void reduce_below(const module_t *module, const void *in, void *inout, in
     module->below.fns[slot](in, inout, &count, &type, module->below.modules[slot]);
 }
 
-static void reduce_through_host(const module_t *module, const char *in, char *inout, size_t count,
-                                ompi_datatype_t *type)
+/* Out of line, so that a reduction on the host does not pay for its frame. */
+__attribute__((noinline)) static void reduce_through_host(const module_t *module, const char *in,
+                                                          char *inout, size_t count,
+                                                          ompi_datatype_t *type)
 {
     gpuipc_sync_copies_t *copies = &gpuipc_runtime.engine->sync_copies;
     size_t extent = (size_t) (type->super.ub - type->super.lb);
@@ -77,7 +93,8 @@ static void reduce(const void *in, void *inout, int *count, ompi_datatype_t **da
     ompi_datatype_t *type = ompi_datatype_is_predefined(*datatype)
                                 ? *datatype
                                 : ompi_datatype_get_single_predefined_type_from_args(*datatype);
-    if (!gpuipc_operands_are_on_host && *count > 0 && (is_on_device(in) || is_on_device(inout))) {
+    if (driver_has_started() && !gpuipc_operands_are_on_host && *count > 0 &&
+        (is_on_device(in) || is_on_device(inout))) {
         reduce_through_host(module, in, inout, (size_t) *count, type);
     } else {
         reduce_below(module, in, inout, *count, type);

@@ -96,6 +96,12 @@ static gpuipc_status_t query(const void *address, gpuipc_buffer_t *buffer)
     return GPUIPC_OK;
 }
 
+static bool has_started(void)
+{
+    CUcontext current = NULL;
+    return gpuipc_cuda.cuCtxGetCurrent(&current) != CUDA_ERROR_NOT_INITIALIZED;
+}
+
 static gpuipc_status_t identify(const void *address, uint64_t *id)
 {
     CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_BUFFER_ID;
@@ -390,6 +396,7 @@ const gpuipc_device_t *gpuipc_cuda_load(void)
 {
     static const gpuipc_device_t cuda = {
         .query = query,
+        .has_started = has_started,
         .identify = identify,
         .describe = describe,
         .aperture = gpuipc_nvml_aperture,

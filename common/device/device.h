@@ -124,6 +124,8 @@ enum {
 
 typedef struct {
     gpuipc_status_t (*query)(const void *address, gpuipc_buffer_t *buffer);
+    /* Cheaper than a query. While it is false, all memory is the host's. NULL for always true. */
+    bool (*has_started)(void);
     /* The id of the device or pinned allocation at `address`; 0 if there is none. */
     gpuipc_status_t (*identify)(const void *address, uint64_t *id);
     gpuipc_status_t (*describe)(int ordinal, gpuipc_device_info_t *info);
