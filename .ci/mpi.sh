@@ -6,12 +6,12 @@ conda_home=$cache/conda-openmpi-5.0
 every_series=(5.0 4.1 5.0-debug)
 
 # Long cases about common/ alone, which is the same in every Open MPI.
-long_cases='^(huge-pool-message|soak|faults-at-later-call|peer-access-remembered)$'
+long_cases='^(huge-pool-message|soak|faults-at-later-call.*|peer-access-remembered)$'
 # In another release of 5.0 the very same plugin runs, so these add nothing either.
 variant_cases='^faults-at-|-watched$|^(free-loop-4|one-open-per-pool|bad-parameters)$'
 # A debug build checks what the plugin does with Open MPI's objects.
 debug_cases='^(every-|to-self|send-modes|session|spawn|threads|flood|two-hosts$|wrong-openmpi)'
-debug_cases+='|window|datatype|halo|truncated|footprint'
+debug_cases+='|window|datatype|halo|truncated|footprint|^coll-(random$|re|threads|soak)'
 
 # cases_for VENDOR
 cases_for() {

@@ -5,7 +5,7 @@
 
 # Cases in which gpuipc's own threads meet a program that has only one.
 own_thread_cases='^(every-path|close-early|free-at-same-moment|cache-overflow|finalize-at-exit'
-own_thread_cases+='|device-reset)(-watched)?$'
+own_thread_cases+='|device-reset|coll-requests|coll-frees)(-watched)?$'
 
 # sanitized_unit_tests DIRECTORY SANITIZER
 sanitized_unit_tests() {
@@ -28,16 +28,16 @@ threaded_cases() {
     echo "^($names)(-[0-9]+)?\$"
 }
 
-# soak measures the growth of the heap, and would measure that of the sanitizer's allocator.
+# The soaks measure the growth of the heap, and would measure that of the sanitizer's allocator.
 asan_mpi_tests() {
     leave_environment
-    cases_for cuda | grep -vx soak | run_cases "$work/asan"
+    cases_for cuda | grep -v 'soak$' | run_cases "$work/asan"
 }
 
 # What the cases for CUDA leave out of the back end for HIP.
 asan_hip_tests() {
     unset GPUIPC_TEST_HIP_RUNTIME
-    build=$work/asan hip_mpi_tests 7.2 '^(every-|hip-|reuse-|windows$|halo$|pool-free-loop)'
+    build=$work/asan hip_mpi_tests 7.2 '^(every-|hip-|reuse-|windows$|halo$|pool-free-loop|coll-res)'
 }
 
 tsan_mpi_tests() {

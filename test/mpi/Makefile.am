@@ -50,7 +50,9 @@ check_PROGRAMS += direct_passes_stalled displaced_buffer leaves_during_fill one_
 	poll_during_fill reset_other_gpu window_over_slow_link
 
 # Collectives.
-check_PROGRAMS += coll_random
+check_PROGRAMS += coll_beside_gpu_work coll_every_call coll_frees coll_huge coll_links coll_random \
+	coll_requests coll_results coll_soak coll_threads coll_two_hosts coll_under_faults \
+	coll_without_component
 
 check_PROGRAMS += local_symbols
 local_symbols_LDADD = -ldl
@@ -121,3 +123,4 @@ EXTRA_DIST += scripts/local_symbols.sh scripts/two_copies.sh scripts/warns_besid
 # op/gpuipc.
 check_PROGRAMS += accumulate_in_place
 EXTRA_DIST += scripts/info_collectives.sh
+EXTRA_DIST += scripts/coll_over_slow_link.sh scripts/coll_ucx.sh

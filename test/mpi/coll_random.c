@@ -154,8 +154,7 @@ static void run(call_t call)
 int main(int argc, char **argv)
 {
     group_t groups[CALL_MAX_RANKS];
-    gpu_choose(launched_rank() % gpu_device_count());
-    test_start_without_gpu();
+    test_start_on_cards();
     operands_open();
     CHECK(argc >= 3 && world_size <= CALL_MAX_RANKS);
     uint64_t seed = strtoull(argv[1], NULL, 10);

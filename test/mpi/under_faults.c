@@ -5,17 +5,7 @@
  */
 #include "support.h"
 
-#define MPI_ERROR_STATUS 3
 #define BURST 10
-
-static void give_up(MPI_Comm *communicator, int *error, ...)
-{
-    char text[MPI_MAX_ERROR_STRING];
-    int length = 0;
-    MPI_Error_string(*error, text, &length);
-    test_note("got an MPI error: %s", text);
-    MPI_Abort(*communicator, MPI_ERROR_STATUS);
-}
 
 static void send_burst(void)
 {
@@ -62,10 +52,8 @@ static void take_every_path(void)
 
 int main(int argc, char **argv)
 {
-    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
     test_start();
-    MPI_Comm_create_errhandler(give_up, &handler);
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    test_report_mpi_errors();
     take_every_path();
     take_every_path();
     if (argc > 1 && strcmp(argv[1], "paths") == 0) {

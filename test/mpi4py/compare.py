@@ -17,9 +17,6 @@ GROUPS = {
     "one-sided": "rma|rma_nb|win",
     "transfers": "p2p_buf.*|cco_.*(buf|vec).*",
 }
-# Open MPI does these on the processor, whatever the transport, and crashes on device memory. The
-# suite leaves out their non-blocking twins for that reason, but not them.
-PERSISTENT_REDUCTIONS = r"test_cco_pr_buf\..*([Rr]educe|[Ss]can)"
 # Open MPI asks only where the buffer argument lies, and so takes MPI_BOTTOM for host memory.
 FROM_BOTTOM = r".*Bottom"
 
@@ -136,7 +133,7 @@ def compare(order: Order, lazy: bool, verbose: bool) -> Report:
 def main() -> int:
     options = parse_arguments()
     batches = [[module] for module in options.modules] if options.j else [options.modules]
-    unwanted = f"{PERSISTENT_REDUCTIONS}|{FROM_BOTTOM}" if options.cupy else "$"
+    unwanted = FROM_BOTTOM if options.cupy else "$"
     match = f"^(?!{unwanted}).*{options.k}"
     orders = [
         Order(str(options.tests), batch, match, ranks, options.cupy, options.seconds)

@@ -8,25 +8,51 @@ static const char *const reasons[] = {
     "fallback_coll_peer",         "fallback_coll_mapping",   "fallback_coll_resources",
 };
 
-/* What a rank gives to a call. */
+/* What is true of the bytes that a rank sends or receives in a call. */
 typedef struct {
     bool device;
     bool host;
-    bool unmappable;
+    bool gaps;
+    bool needs_scratch;
 } bytes_t;
 
-static void add_side(bytes_t *bytes, const side_t *side)
+/* The largest block of that side that goes anywhere. */
+static int largest_block(const call_t *call, const side_t *side)
 {
-    bool has_bytes = false;
-    for (int i = 0; side->used && i < CALL_MAX_RANKS; i++) {
-        has_bytes |= side->counts[i] > 0;
+    collective_t collective = call->collective;
+    bool is_result = side == &call->receive;
+    bool own_stays = collective >= REDUCTION_COUNT && (call->in_place || collective == BCAST);
+    bool has_own = collective >= GATHER ? call->rank == call->root : collective >= ALLTOALL;
+    if ((own_stays && call->size == 1) ||
+        (collective == EXSCAN && call->rank == 0 && is_result && !call->in_place)) {
+        return 0;
     }
-    if (has_bytes && gpu_kind_is_host(side->memory.kind)) {
-        bytes->host = true;
-    } else if (has_bytes) {
-        bytes->device = true;
-        bytes->unmappable |= !gpu_can_map(side->memory.kind, side->memory.size);
+    int largest = 0;
+    for (int i = 0; side->used && i < call->size; i++) {
+        if (!(own_stays && has_own && i == call->rank) && side->counts[i] > largest) {
+            largest = side->counts[i];
+        }
     }
+    return largest;
+}
+
+static void add_side(bytes_t *bytes, const call_t *call, const side_t *side)
+{
+    const element_t *element = call->pairing.element;
+    collective_t collective = call->collective;
+    int largest = largest_block(call, side);
+    if (largest == 0) {
+        return;
+    }
+    MPI_Aint ignored = 0;
+    MPI_Aint span = 0;
+    MPI_Type_get_true_extent(element->handle, &ignored, &span);
+    bytes->gaps |= element->size != (largest > 1 ? element->extent : (size_t) span);
+    *(gpu_kind_is_host(side->memory.kind) ? &bytes->host : &bytes->device) = true;
+    bool overwrites_input =
+        call->in_place && (collective == ALLTOALL || collective == ALLTOALLV ||
+                           collective == REDUCE_SCATTER || collective == REDUCE_SCATTER_BLOCK);
+    bytes->needs_scratch |= overwrites_input || !gpu_can_map(side->memory.kind, side->memory.size);
 }
 
 static bool on_any_rank(const call_t *call, bool holds)
@@ -54,44 +80,39 @@ void check_call_counts(uint64_t device, uint64_t staged, uint64_t passed)
     CHECK_EQUAL(reasons_given, staged + passed);
 }
 
-static void check_on_device(const call_t *call, bytes_t bytes)
+static void check_on_device(bytes_t bytes)
 {
-    collective_t collective = call->collective;
-    bool overwrites_input =
-        call->in_place && (collective == ALLTOALL || collective == ALLTOALLV ||
-                           collective == REDUCE_SCATTER || collective == REDUCE_SCATTER_BLOCK);
     check_call_counts(1, 0, 0);
     CHECK_EQUAL(counter_delta("host_staged_messages"), 0);
-    CHECK_AT_MOST(counter_read("coll_scratch_bytes"), test_coll_parameter("scratch_size", 64 * MIB));
-    if (!on_any_rank(call, bytes.unmappable) && !overwrites_input) {
-        CHECK_EQUAL(counter_delta("coll_scratch_calls"), 0);
-    }
+    CHECK_AT_MOST(counter_delta("coll_scratch_calls"), bytes.needs_scratch);
+    CHECK_AT_MOST(counter_read("coll_scratch_bytes"),
+                  test_coll_parameter("scratch_size", 64 * MIB));
 }
 
 bool call_check_path(const call_t *call, const char *obstacle)
 {
-    const element_t *element = call->pairing.element;
     bool reduces = call->collective < REDUCTION_COUNT;
     bytes_t bytes = {0};
-    add_side(&bytes, &call->send);
-    add_side(&bytes, &call->receive);
-    bool suits = !bytes.host &&
-                 (reduces ? pairing_suits_gpu(call->pairing) : element->size == element->extent);
+    add_side(&bytes, call, &call->send);
+    add_side(&bytes, call, &call->receive);
+    bool suits = !bytes.host && (reduces ? pairing_suits_gpu(call->pairing) : !bytes.gaps);
     bool all_suit = !on_any_rank(call, !suits || !bytes.device);
-    if (obstacle == NULL && !gpu_runs_our_kernels()) {
+    if (obstacle == NULL && reduces && !gpu_runs_our_kernels()) {
         obstacle = "fallback_coll_resources";
     }
     call_describe(call);
     if (all_suit && obstacle == NULL) {
-        check_on_device(call, bytes);
+        check_on_device(bytes);
         return true;
     }
 
-    check_call_counts(0, bytes.device && reduces, bytes.device && !reduces);
+    /* Of a rank that moves data between the host and the device, only one buffer is looked at. */
+    bool counts = bytes.device && (reduces || !bytes.host || counter_delta("coll_passed_calls") > 0);
+    check_call_counts(0, counts && reduces, counts && !reduces);
     if (all_suit) {
         CHECK_EQUAL(counter_delta(obstacle) + counter_delta("fallback_coll_peer"), 1);
         CHECK(on_any_rank(call, counter_delta(obstacle) > 0));
-    } else if (obstacle == NULL && bytes.device) {
+    } else if (obstacle == NULL && counts) {
         CHECK_EQUAL(counter_delta(suits ? "fallback_coll_peer" : "fallback_coll_arguments"), 1);
     }
     return false;
@@ -103,4 +124,15 @@ void call_run(call_t call, const char *obstacle)
     call_perform(&call);
     call_check_path(&call, obstacle);
     call_close(&call);
+}
+
+void call_run_all(MPI_Comm comm, gpu_kind_t kind, int count, const char *obstacle)
+{
+    for (collective_t collective = 0; collective < COLLECTIVE_COUNT; collective++) {
+        for (form_t form = 0; form < FORM_COUNT && collective != REDUCE_LOCAL; form++) {
+            call_t call = call_of(collective, form, comm, kind, count);
+            call.in_place = (collective + form) % 2 == 1;
+            call_run(call, obstacle);
+        }
+    }
 }

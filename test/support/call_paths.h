@@ -14,6 +14,9 @@ bool call_check_path(const call_t *call, const char *obstacle);
 /* Open, perform, check the path, and close. */
 void call_run(call_t call, const char *obstacle);
 
+/* Runs each collective of the communicator in each form, with some of them in place. */
+void call_run_all(MPI_Comm comm, gpu_kind_t kind, int count, const char *obstacle);
+
 /* This rank's calls: on the device, staged through the host, and passed to the module below. */
 void check_call_counts(uint64_t device, uint64_t staged, uint64_t passed);
 

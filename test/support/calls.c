@@ -164,6 +164,11 @@ static gpu_buffer_t image_of(const call_t *call, const side_t *side)
     return gpu_slice(side->memory, shift, side->wanted.size);
 }
 
+gpu_buffer_t call_data(const call_t *call, const side_t *side)
+{
+    return gpu_slice(image_of(call, side), GUARD, side->wanted.size - 2 * GUARD);
+}
+
 #if OMPI_MAJOR_VERSION >= 5
 #    define INIT(Name) MPI_##Name##_init
 #else

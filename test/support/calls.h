@@ -103,6 +103,9 @@ void call_close(call_t *call);
 /* Load, start, wait and check, with the counters marked before the start. */
 void call_perform(call_t *call);
 
+/* The elements of one of its sides, without the guard bytes. */
+gpu_buffer_t call_data(const call_t *call, const side_t *side);
+
 /* Names the call in this thread's next failure. */
 void call_describe(const call_t *call);
 

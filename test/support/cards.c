@@ -20,6 +20,12 @@ void cards_show(const char *list)
     CHECK(setenv("HIP_VISIBLE_DEVICES", list, 1) == 0);
 }
 
+void test_start_on_cards(void)
+{
+    gpu_choose(launched_rank() % gpu_device_count());
+    test_start_without_gpu();
+}
+
 bool open_mpi_uses(int device)
 {
     return device == 0 && gpu_is_hip();

@@ -12,6 +12,9 @@ int launched_rank(void);
 /* Before the driver starts: the process sees only these cards, such as "2,0", in this order. */
 void cards_show(const char *list);
 
+/* As test_start, but the ranks take the devices in turn. */
+void test_start_on_cards(void);
+
 /* With HIP, ob1 makes streams in MPI_Init, on device 0 unless the program has chosen another. */
 bool open_mpi_uses(int device);
 

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define SKIP_STATUS 77
+#define MPI_ERROR_STATUS 3
 #define MAX_TEXT 512
 
 #define FORMAT_INTO(text, format)                                                                  \
@@ -60,6 +61,23 @@ int test_finish(void)
 {
     counters_close();
     return MPI_Finalize() == MPI_SUCCESS ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static void give_up(MPI_Comm *communicator, int *error, ...)
+{
+    char text[MPI_MAX_ERROR_STRING];
+    int length = 0;
+    MPI_Error_string(*error, text, &length);
+    test_note("got an MPI error: %s", text);
+    MPI_Abort(*communicator, MPI_ERROR_STATUS);
+}
+
+void test_report_mpi_errors(void)
+{
+    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+    MPI_Comm_create_errhandler(give_up, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
 }
 
 void test_skip_if(bool condition, const char *reason)

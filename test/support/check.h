@@ -25,6 +25,8 @@ void test_start_threaded(void);
 void test_start_without_gpu(void);
 /* Finalizes MPI, and returns the status for main to return. */
 int test_finish(void);
+/* From now on an MPI error ends the job with a line that says "got an MPI error". */
+void test_report_mpi_errors(void);
 /* Collective: every rank exits with status 77 if the condition holds on any. */
 void test_skip_if(bool condition, const char *reason);
 /* A line for the log, with the rank before it. */

@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # Fails each driver function that gpuipc calls, at its "first" call or at a "later" one. A job may
 # go on with right data, get an MPI error, or abort with a message that names the call.
+# A second argument names another program than under_faults.
 # shellcheck source=common.sh
 source "$CASE_SOURCE/scripts/common.sh"
 
 job_seconds=30
+program=${2:-under_faults}
 calls=$CASE_SCRATCH/calls
 export GPUIPC_EMULATOR_FAIL_CALLER=mca_btl_gpuipc
 
@@ -42,13 +44,13 @@ outcome() {
     fi
 }
 
-must_pass "GPUIPC_EMULATOR_CALLS=$calls" under_faults paths
+must_pass "GPUIPC_EMULATOR_CALLS=$calls" "$program" paths
 mapfile -t faults < <(plan "$1")
 ((${#faults[@]} >= 10)) || fail "only ${#faults[@]} functions were noted"
 
 bad=0
 for fault in "${faults[@]}"; do
-    attempt "GPUIPC_EMULATOR_FAIL=${fault/ /:}" under_faults
+    attempt "GPUIPC_EMULATOR_FAIL=${fault/ /:}" "$program"
     result=$(outcome "${fault% *}")
     if [[ $result == BAD* ]]; then
         echo "${fault/ /:}: $result"

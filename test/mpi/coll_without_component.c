@@ -1,0 +1,35 @@
+/* The last rank has the component turned off. All then decline, but only where it is among them. */
+#include "support.h"
+
+#define COUNT 3001
+
+int main(void)
+{
+    const char *ranks = getenv("OMPI_COMM_WORLD_SIZE");
+    bool lacks = ranks != NULL && launched_rank() == strtol(ranks, NULL, 10) - 1;
+    MPI_Comm part = MPI_COMM_NULL;
+    CHECK(!lacks || setenv("OMPI_MCA_coll", "^gpuipc,ucc", 1) == 0);
+    test_start();
+    operands_open();
+
+    for (collective_t collective = 0; collective < COLLECTIVE_COUNT; collective++) {
+        bool reduces = collective < REDUCTION_COUNT;
+        gpu_kind_t kind = lacks && reduces ? GPU_HOST : GPU_DEVICE;
+        for (form_t form = 0; form < FORM_COUNT && collective != REDUCE_LOCAL; form++) {
+            call_t call = call_of(collective, form, MPI_COMM_WORLD, kind, COUNT);
+            call_open(&call);
+            call_perform(&call);
+            CHECK_EQUAL(counter_delta("coll_device_calls"), 0);
+            CHECK_EQUAL(counter_delta("coll_staged_calls"), reduces && !lacks);
+            CHECK_AT_LEAST(counter_delta("fallback_coll_communicator"), reduces && !lacks);
+            call_close(&call);
+        }
+    }
+
+    MPI_Comm_split(MPI_COMM_WORLD, lacks, 0, &part);
+    if (!lacks) {
+        call_run_all(part, GPU_DEVICE, COUNT, NULL);
+    }
+    MPI_Comm_free(&part);
+    return test_finish();
+}
