@@ -50,4 +50,7 @@ void gpuipc_scratch_return(gpuipc_card_t *card, gpuipc_scratch_t *scratch);
  */
 bool gpuipc_card_has_kernels(gpuipc_card_t *card);
 
+/* Inside the context, once there are kernels. A failure ends the job. */
+void gpuipc_card_reduce(gpuipc_card_t *card, gpuipc_action_t action, gpuipc_reduction_t *operands);
+
 #endif

@@ -58,6 +58,13 @@ static bool is_mappable(const gpuipc_task_t *task, int side)
            (device->exports_may_leak == NULL || !device->exports_may_leak());
 }
 
+static bool kernel_reaches(const gpuipc_task_t *task, int side)
+{
+    const gpuipc_buffer_t *buffer = &task->buffers[side];
+    return buffer->ordinal == workspace_of(task)->ordinal &&
+           (buffer->context == NULL || buffer->context == workspace_of(task)->context.handle);
+}
+
 static bool find_card(gpuipc_collectives_t *collectives, gpuipc_task_t *task, uint32_t size)
 {
     gpuipc_engine_t *engine = collectives->engine;
@@ -250,9 +257,9 @@ static bool describe(gpuipc_task_t *task, gpuipc_descriptor_t *own)
             task->buffers[side].kind != GPUIPC_MEMORY_HOST &&
             !(task->is_mappable[side] && offer(task, &task->buffers[side], &described->offer));
     }
-    /* A copy out of scratch would overwrite the padding of the program's pairs. */
-    if (own->sides[GPUIPC_RECEIVE].in_scratch && task->call.has_padding) {
-        gpuipc_error_set("its type has padding, and its result cannot be mapped");
+    if (own->sides[GPUIPC_RECEIVE].in_scratch && task->call.has_padding &&
+        !kernel_reaches(task, GPUIPC_RECEIVE)) {
+        gpuipc_error_set("its type has padding, and its result is in another context");
         return false;
     }
     return lay_out_scratch(task, own);
@@ -301,7 +308,16 @@ static void copy_scratch(const gpuipc_task_t *task, int side)
         char *place = (char *) (uintptr_t) places[i].address;
         char *buffer =
             (char *) (uintptr_t) task->call.spans[side][i].address + task->round * task->work.chunk;
-        if (bytes > 0 && places[i].address != last_place) {
+        if (bytes > 0 && side == GPUIPC_RECEIVE && task->call.has_padding) {
+            /* A reduction of one input is a copy that leaves the padding alone. */
+            gpuipc_action_t action = task->call.action;
+            action.form = GPUIPC_REDUCE_ALL;
+            gpuipc_card_reduce(task->work.card, action,
+                               &(gpuipc_reduction_t){.inputs = {(uintptr_t) place},
+                                                     .outputs = {(uintptr_t) buffer},
+                                                     .bytes = bytes,
+                                                     .count = 1});
+        } else if (bytes > 0 && places[i].address != last_place) {
             last_place = places[i].address;
             gpuipc_must(env,
                         side == GPUIPC_SEND
@@ -433,35 +449,26 @@ bool gpuipc_reduce_locally(gpuipc_collectives_t *collectives, gpuipc_task_t *tas
         return false;
     }
     const gpuipc_env_t *env = env_of(task);
-    gpuipc_workspace_t *workspace = workspace_of(task);
     for (int side = 0; side < GPUIPC_SIDES; side++) {
-        const gpuipc_buffer_t *buffer = &task->buffers[side];
-        if (buffer->ordinal != workspace->ordinal ||
-            (buffer->context != NULL && buffer->context != workspace->context.handle)) {
+        if (!kernel_reaches(task, side)) {
             return fail(task, GPUIPC_COUNT_FALLBACK_COLL_ARGUMENTS);
         }
-        gpuipc_prior_work_wait(env, NULL, buffer);
+        gpuipc_prior_work_wait(env, NULL, &task->buffers[side]);
     }
     const gpuipc_span_t *result = task->call.spans[GPUIPC_RECEIVE];
     gpuipc_reduction_t job = {.inputs = {task->call.spans[GPUIPC_SEND]->address, result->address},
                               .outputs = {result->address},
                               .bytes = result->bytes,
-                              .count = 2,
-                              .op = task->call.action.op,
-                              .type = task->call.action.type,
-                              .form = GPUIPC_REDUCE_ALL};
-    gpuipc_grid_t grid = gpuipc_reduction_grid(&job);
-    void *stream = task->work.card->stream;
+                              .count = 2};
     gpuipc_scope_t scope;
-    gpuipc_workspace_enter(workspace, &scope);
-    bool launched = gpuipc_kernels_launch(workspace, GPUIPC_KERNEL_REDUCE, grid, &job, stream);
-    if (launched) {
-        gpuipc_must(env, env->device->stream_wait(stream), "finish a reduction on the GPU");
-        gpuipc_count_one(env, GPUIPC_COUNT_COLL_DEVICE_CALLS);
-        gpuipc_count_one(env, GPUIPC_COUNT_COLL_WORKED_CALLS);
-    }
+    gpuipc_workspace_enter(workspace_of(task), &scope);
+    gpuipc_card_reduce(task->work.card, task->call.action, &job);
+    gpuipc_must(env, env->device->stream_wait(task->work.card->stream),
+                "finish a reduction on the GPU");
     gpuipc_leave(env, &scope);
-    return launched || fail(task, GPUIPC_COUNT_FALLBACK_COLL_RESOURCES);
+    gpuipc_count_one(env, GPUIPC_COUNT_COLL_DEVICE_CALLS);
+    gpuipc_count_one(env, GPUIPC_COUNT_COLL_WORKED_CALLS);
+    return true;
 }
 
 static void context_ended(void *state, int ordinal)

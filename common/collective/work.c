@@ -197,24 +197,14 @@ static void reduce(const gpuipc_work_t *work, uint32_t span, uint64_t round)
     if (bytes == 0) {
         return;
     }
-    const gpuipc_action_t *action = &work->turn->descriptors[0].action;
-    gpuipc_reduction_t job = {.bytes = bytes,
-                              .count = size_of(work),
-                              .op = action->op,
-                              .type = action->type,
-                              .form = action->form};
+    gpuipc_reduction_t job = {.bytes = bytes, .count = size_of(work)};
     for (uint32_t rank = 0; rank < size_of(work); rank++) {
         job.inputs[rank] = address_of(work, rank, GPUIPC_SEND, span, round) + from;
         if (bytes_of(work, rank, GPUIPC_RECEIVE, span) > 0) {
             job.outputs[rank] = address_of(work, rank, GPUIPC_RECEIVE, span, round) + from;
         }
     }
-    gpuipc_workspace_t *workspace = atomic_load(&work->card->workspace);
-    gpuipc_grid_t grid = gpuipc_reduction_grid(&job);
-    gpuipc_must(workspace->env,
-                workspace->env->device->launch(&workspace->kernels, GPUIPC_KERNEL_REDUCE, grid,
-                                               &job, work->card->stream),
-                "launch a reduction");
+    gpuipc_card_reduce(work->card, work->turn->descriptors[0].action, &job);
 }
 
 static void copy_plainly(const gpuipc_work_t *work, const gpuipc_batch_entry_t *entry)
