@@ -38,7 +38,8 @@ int main(int argc, char **argv)
         call.pairing = pairing_named("compose", "gapped");
         call_run(call, obstacle);
     }
-    CHECK_AT_MOST(counter_read("cache_peak_entries"), test_parameter("cache_max_entries", SIZE_MAX));
+    CHECK_AT_MOST(counter_read("cache_peak_entries"),
+                  test_parameter("cache_max_entries", SIZE_MAX));
     CHECK_AT_MOST(counter_read("cache_peak_bytes"), test_parameter("cache_max_bytes", SIZE_MAX));
     if (test_parameter("rings_only", 0) != 0 || test_parameter("use_ipc", 1) == 0) {
         CHECK_EQUAL(counter_read("cache_opens"), 0);

@@ -89,9 +89,10 @@ static void draw_own_type(call_t *call, bool allows_gaps)
     static const char *const names[] = {"dense", "shifted", "gapped", "below"};
     /* Open MPI cuts a broadcast into parts by its count. */
     call->halves = call->collective != BCAST && one_in(&own_random, 3);
-    call->pairing = call->halves ? pairing_named("sum", "uint32_t")
-                                 : pairing_named("compose", names[random_below(&own_random,
-                                                                           allows_gaps ? 4 : 2)]);
+    call->pairing =
+        call->halves
+            ? pairing_named("sum", "uint32_t")
+            : pairing_named("compose", names[random_below(&own_random, allows_gaps ? 4 : 2)]);
 }
 
 /* With a pairing, it is a reduction of some device bytes. */

@@ -98,7 +98,7 @@ def check_traffic(report: Report, order: Order, ours: dict[str, Outcome]) -> Non
         report.totals.update(host=host, device=device, arrays=arrays)
         what = f"{module}, {order.ranks} ranks"
         if order.cupy:
-            report.lines.append(f"{what}: {arrays} CuPy arrays, {device} device messages")
+            report.lines.append(f"{what}: {arrays} CuPy arrays, {device} device messages and calls")
         if order.ranks > 1 and passed and not (device if arrays else host):
             report.fail(f"{what}: gpuipc counted none of its messages")
 

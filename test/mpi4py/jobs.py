@@ -72,6 +72,8 @@ def run_job(order: Order) -> tuple[int, list[Any], str]:
         # In the environment, so that spawned processes find the tests too.
         path = [order.tests, *filter(None, [os.environ.get("PYTHONPATH")])]
         launch.append(f"PYTHONPATH={os.pathsep.join(path)}")
+        if order.btl != "gpuipc":
+            launch += ["mca.coll=^gpuipc,ucc", "mca.op=^gpuipc"]
         # With a GPU's component, sm cannot make a window at the address 0. The suite takes that
         # for an MPI without windows and skips their tests, which would excuse gpuipc from them.
         if order.btl != "gpuipc" and not order.cupy:

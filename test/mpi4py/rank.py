@@ -16,6 +16,7 @@ import traceback
 import unittest
 from collections.abc import Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "mpi" / "python"))
@@ -60,6 +61,11 @@ class CuPyOnly:
         arrays.GPUArrayCuPy.as_raw = counting
         arrays.GPUArrayCuPy.__init__ = upload
 
+        # In any Open MPI, this module passes over device arrays in its reductions.
+        module: Any = importlib.import_module("test_cco_nb_buf")
+        module.unittest = SimpleNamespace(**vars(module.unittest))
+        module.unittest.is_mpi_gpu = lambda *_: False
+
 
 def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
     for item in suite:
@@ -91,6 +97,7 @@ def traffic(counters: Counters | None, cupy: CuPyOnly | None) -> dict[str, int]:
     if counters:
         sums["host"] = counters.total("host_messages")
         sums["device"] = sum(counters.total(f"{path}_messages") for path in DEVICE_PATHS)
+        sums["device"] += counters.total("coll_device_calls")
     return sums
 
 

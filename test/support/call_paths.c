@@ -107,7 +107,8 @@ bool call_check_path(const call_t *call, const char *obstacle)
     }
 
     /* Of a rank that moves data between the host and the device, only one buffer is looked at. */
-    bool counts = bytes.device && (reduces || !bytes.host || counter_delta("coll_passed_calls") > 0);
+    bool counts =
+        bytes.device && (reduces || !bytes.host || counter_delta("coll_passed_calls") > 0);
     check_call_counts(0, counts && reduces, counts && !reduces);
     if (all_suit) {
         CHECK_EQUAL(counter_delta(obstacle) + counter_delta("fallback_coll_peer"), 1);

@@ -11,10 +11,10 @@
 #define GUARD ((size_t) 256)
 
 static const char *const collective_names[COLLECTIVE_COUNT] = {
-    "Allreduce", "Reduce",    "Reduce_scatter", "Reduce_scatter_block",
-    "Scan",      "Exscan",    "Reduce_local",   "Bcast",
+    "Allreduce", "Reduce",     "Reduce_scatter", "Reduce_scatter_block",
+    "Scan",      "Exscan",     "Reduce_local",   "Bcast",
     "Allgather", "Allgatherv", "Alltoall",       "Alltoallv",
-    "Gather",    "Gatherv",   "Scatter",        "Scatterv",
+    "Gather",    "Gatherv",    "Scatter",        "Scatterv",
 };
 static const char *const form_names[FORM_COUNT] = {"blocking", "nonblocking", "persistent"};
 
@@ -263,9 +263,9 @@ void call_load(call_t *call)
     call_describe(call);
     load_side(call, &call->send);
     load_side(call, &call->receive);
-    CHECK_EQUAL(invoke(call, BLOCKING, call->reference, call->send.wanted.data,
-                       call->receive.wanted.data),
-                MPI_SUCCESS);
+    CHECK_EQUAL(
+        invoke(call, BLOCKING, call->reference, call->send.wanted.data, call->receive.wanted.data),
+        MPI_SUCCESS);
 }
 
 void call_init(call_t *call)

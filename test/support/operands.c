@@ -13,7 +13,10 @@
 #define LONG_REAL sizeof(long double)
 #define WORD sizeof(uint32_t)
 
-#define TYPE(symbol, kind, bytes) {.name = #symbol, .family = FAMILY_##kind, .width = (bytes)}
+#define TYPE(symbol, kind, bytes)                                                                  \
+    {                                                                                              \
+        .name = #symbol, .family = FAMILY_##kind, .width = (bytes)                                 \
+    }
 
 /* Found by symbol, since the tests also run in Open MPIs that have more types than their header. */
 static element_t elements[] = {
@@ -86,10 +89,8 @@ static struct {
     MPI_Aint words[2];
     MPI_Aint extent;
 } derived[] = {
-    {TYPE(dense, DERIVED, WORD), {0, 4}, 8},
-    {TYPE(shifted, DERIVED, WORD), {8, 12}, 8},
-    {TYPE(spaced, DERIVED, WORD), {0, 8}, 16},
-    {TYPE(gapped, DERIVED, WORD), {8, 20}, 24},
+    {TYPE(dense, DERIVED, WORD), {0, 4}, 8},     {TYPE(shifted, DERIVED, WORD), {8, 12}, 8},
+    {TYPE(spaced, DERIVED, WORD), {0, 8}, 16},   {TYPE(gapped, DERIVED, WORD), {8, 20}, 24},
     {TYPE(below, DERIVED, WORD), {-12, -4}, 16},
 };
 
@@ -293,7 +294,9 @@ static int64_t draw_integer(pairing_t pairing, bool leads, uint64_t *random)
     MPI_Op op = pairing.op;
     if (op == MPI_LAND || op == MPI_LOR || op == MPI_LXOR) {
         uint64_t one_bit = (uint64_t) 1 << random_below(random, 8 * element->width);
-        return !draw_truth(op, random) ? 0 : element->family == FAMILY_LOGICAL ? 1 : (int64_t) one_bit;
+        return !draw_truth(op, random)             ? 0
+               : element->family == FAMILY_LOGICAL ? 1
+                                                   : (int64_t) one_bit;
     }
     if (op == MPI_PROD) {
         int64_t most = leads ? (int64_t) 1 << (4 * element->width - 1) : 1;
@@ -301,7 +304,8 @@ static int64_t draw_integer(pairing_t pairing, bool leads, uint64_t *random)
     }
     int64_t bits = any_bits(random);
     if (op == MPI_SUM) {
-        return has_sign ? bits >> (spare_bits + 3) : (int64_t) ((uint64_t) bits >> (spare_bits + 3));
+        return has_sign ? bits >> (spare_bits + 3)
+                        : (int64_t) ((uint64_t) bits >> (spare_bits + 3));
     }
     if (op == MPI_BAND || op == MPI_BOR) {
         int64_t few = bits & any_bits(random);
