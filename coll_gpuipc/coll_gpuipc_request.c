@@ -6,6 +6,8 @@
 
 #include "opal/runtime/opal_progress.h"
 
+#include "compat/libnbc.h"
+
 typedef enum {
     INACTIVE,
     AWAITS_SETUP,
@@ -201,6 +203,7 @@ static void release(request_t *request)
         free(request->series);
     }
     if (request->below != NULL) {
+        gpuipc_libnbc_free_schedule(request->below, request->comm);
         (void) ompi_request_free(&request->below);
     }
     mca_coll_gpuipc_staging_destroy(&request->staging);
