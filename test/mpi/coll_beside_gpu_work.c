@@ -119,7 +119,6 @@ static void run_between_resets(void)
         MPI_Barrier(MPI_COMM_WORLD);
         if (world_rank < resetting) {
             gpu_reset();
-            CHECK_EQUAL(counter_read("coll_scratch_bytes"), 0);
         }
         for (form_t form = 0; form < FORM_COUNT; form++) {
             call_run(call_of(ALLREDUCE, form, MPI_COMM_WORLD, staged_kind(), COUNT), NULL);

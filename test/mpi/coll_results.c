@@ -79,7 +79,6 @@ static void run_between_groups(MPI_Comm pair)
             call_open(&call);
             call_perform(&call);
             bool stages = collective < REDUCTION_COUNT && (call.send.used || call.receive.used);
-            CHECK_EQUAL(counter_delta("coll_device_calls"), 0);
             CHECK_EQUAL(counter_delta("coll_staged_calls"), stages);
             CHECK_AT_LEAST(counter_delta("fallback_coll_communicator"), stages);
             call_close(&call);

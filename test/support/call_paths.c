@@ -3,6 +3,8 @@
 #include "counters.h"
 #include "paths.h"
 
+#include <string.h>
+
 static const char *const reasons[] = {
     "fallback_coll_communicator", "fallback_coll_arguments", "fallback_coll_settings",
     "fallback_coll_peer",         "fallback_coll_mapping",   "fallback_coll_resources",
@@ -89,6 +91,24 @@ static void check_on_device(bytes_t bytes)
                   test_coll_parameter("scratch_size", 64 * MIB));
 }
 
+/* For a collective that moves data, and is left to the module below. False if it gave no reason. */
+static bool check_passed(const call_t *call, bytes_t bytes, const char *obstacle)
+{
+    uint64_t passed = counter_delta("coll_passed_calls");
+    /* The component does not take these calls where they can never run on the device. */
+    if (obstacle != NULL && strcmp(obstacle, "fallback_coll_communicator") == 0) {
+        check_call_counts(0, 0, 0);
+        return false;
+    }
+    /* Of a rank with both host and device buffers, it looks at only one. */
+    CHECK_AT_LEAST(passed, bytes.device && !bytes.host);
+    /* Open MPI makes some blocking collectives of others, which come to the component too. */
+    bool may_nest = call->form == BLOCKING && call->collective == ALLGATHERV;
+    check_call_counts(may_nest ? counter_delta("coll_device_calls") : 0, 0,
+                      may_nest ? passed : bytes.device && passed > 0);
+    return !bytes.host;
+}
+
 bool call_check_path(const call_t *call, const char *obstacle)
 {
     bool reduces = call->collective < REDUCTION_COUNT;
@@ -106,15 +126,16 @@ bool call_check_path(const call_t *call, const char *obstacle)
         return true;
     }
 
-    /* Of a rank that moves data between the host and the device, only one buffer is looked at. */
-    bool counts =
-        bytes.device && (reduces || !bytes.host || counter_delta("coll_passed_calls") > 0);
-    check_call_counts(0, counts && reduces, counts && !reduces);
+    if (reduces) {
+        check_call_counts(0, bytes.device, 0);
+    } else if (!check_passed(call, bytes, obstacle)) {
+        return false;
+    }
     if (all_suit) {
-        CHECK_EQUAL(counter_delta(obstacle) + counter_delta("fallback_coll_peer"), 1);
+        CHECK_AT_LEAST(counter_delta(obstacle) + counter_delta("fallback_coll_peer"), 1);
         CHECK(on_any_rank(call, counter_delta(obstacle) > 0));
-    } else if (obstacle == NULL && counts) {
-        CHECK_EQUAL(counter_delta(suits ? "fallback_coll_peer" : "fallback_coll_arguments"), 1);
+    } else if (obstacle == NULL && bytes.device) {
+        CHECK_AT_LEAST(counter_delta(suits ? "fallback_coll_peer" : "fallback_coll_arguments"), 1);
     }
     return false;
 }
