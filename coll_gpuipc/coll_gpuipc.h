@@ -26,9 +26,10 @@
     X(REDUCE_SCATTER, reduce_scatter)                                                              \
     X(REDUCE_SCATTER_BLOCK, reduce_scatter_block)                                                  \
     X(SCAN, scan)                                                                                  \
-    X(EXSCAN, exscan) X(BCAST, bcast) X(ALLGATHER, allgather) X(ALLGATHERV, allgatherv)            \
-        X(ALLTOALL, alltoall) X(ALLTOALLV, alltoallv) X(GATHER, gather) X(GATHERV, gatherv)        \
-            X(SCATTER, scatter) X(SCATTERV, scatterv)
+    X(EXSCAN, exscan)                                                                              \
+    X(BCAST, bcast) X(ALLGATHER, allgather) X(ALLGATHERV, allgatherv) X(ALLTOALL, alltoall)        \
+        X(ALLTOALLV, alltoallv) X(GATHER, gather) X(GATHERV, gatherv) X(SCATTER, scatter)          \
+            X(SCATTERV, scatterv)
 
 #define MCA_COLL_GPUIPC_CONSTANT(constant, name) MCA_COLL_GPUIPC_##constant,
 typedef enum {
@@ -121,17 +122,19 @@ typedef struct {
     ompi_datatype_t *type;
     /* The result starts as what the receive buffer holds. */
     bool reads_result;
+    bool was_used;
     /* From malloc, and where in it the buffer argument points. */
-    char *memory[GPUIPC_SIDES];
+    struct mca_coll_gpuipc_host_copy *memory[GPUIPC_SIDES];
     char *buffers[GPUIPC_SIDES];
 } mca_coll_gpuipc_staging_t;
 
 /* Turns `args` to the host copies. For other collectives all of these do nothing. */
 int mca_coll_gpuipc_staging_create(mca_coll_gpuipc_staging_t *staging, mca_coll_gpuipc_args_t *args,
                                    const mca_coll_gpuipc_operands_t *operands);
-void mca_coll_gpuipc_stage_in(const mca_coll_gpuipc_staging_t *staging);
+void mca_coll_gpuipc_stage_in(mca_coll_gpuipc_staging_t *staging);
 void mca_coll_gpuipc_stage_out(const mca_coll_gpuipc_staging_t *staging);
 void mca_coll_gpuipc_staging_destroy(mca_coll_gpuipc_staging_t *staging);
+void mca_coll_gpuipc_staging_close(void);
 void mca_coll_gpuipc_count_fallback(mca_coll_gpuipc_kind_t kind, gpuipc_counter_t reason);
 
 /* coll_gpuipc_blocking.c */

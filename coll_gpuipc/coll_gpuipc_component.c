@@ -42,6 +42,7 @@ static int component_close(void)
     if (started) {
         started = false;
         mca_coll_gpuipc_requests_close();
+        mca_coll_gpuipc_staging_close();
         mca_coll_gpuipc_forget_ranks();
         gpuipc_runtime_release();
     }

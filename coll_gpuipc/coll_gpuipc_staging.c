@@ -13,6 +13,17 @@ enum {
 
 typedef mca_coll_gpuipc_staging_t staging_t;
 
+typedef struct mca_coll_gpuipc_host_copy {
+    size_t size;
+    max_align_t bytes[];
+} host_copy_t;
+
+/*
+ * A nonblocking call names its host copies before the vote, and mostly never touches them. Such
+ * ones have no pages, and the latest is kept to spare the next call the allocator's system calls.
+ */
+static _Atomic(host_copy_t *) untouched[GPUIPC_SIDES];
+
 void mca_coll_gpuipc_count_fallback(mca_coll_gpuipc_kind_t kind, gpuipc_counter_t reason)
 {
     gpuipc_count_one(&gpuipc_runtime.env, reason);
@@ -33,9 +44,18 @@ static size_t find_range(const ompi_datatype_t *type, size_t count, ptrdiff_t *l
 static bool make_copy(staging_t *staging, int side, size_t count)
 {
     ptrdiff_t low = 0;
-    staging->memory[side] = malloc(find_range(staging->type, count, &low));
-    staging->buffers[side] = (char *) ((uintptr_t) staging->memory[side] - (uintptr_t) low);
-    return staging->memory[side] != NULL;
+    size_t size = find_range(staging->type, count, &low);
+    host_copy_t *memory = atomic_exchange(&untouched[side], NULL);
+    if (memory == NULL || memory->size < size) {
+        free(memory);
+        if ((memory = malloc(sizeof(*memory) + size)) == NULL) {
+            return false;
+        }
+        memory->size = size;
+    }
+    staging->memory[side] = memory;
+    staging->buffers[side] = (char *) ((uintptr_t) memory->bytes - (uintptr_t) low);
+    return true;
 }
 
 int mca_coll_gpuipc_staging_create(staging_t *staging, mca_coll_gpuipc_args_t *args,
@@ -72,9 +92,19 @@ int mca_coll_gpuipc_staging_create(staging_t *staging, mca_coll_gpuipc_args_t *a
 
 void mca_coll_gpuipc_staging_destroy(staging_t *staging)
 {
-    free(staging->memory[GPUIPC_SEND]);
-    free(staging->memory[GPUIPC_RECEIVE]);
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        host_copy_t *memory = staging->memory[side];
+        free(staging->was_used || memory == NULL ? memory
+                                                 : atomic_exchange(&untouched[side], memory));
+    }
     *staging = (staging_t){0};
+}
+
+void mca_coll_gpuipc_staging_close(void)
+{
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        free(atomic_exchange(&untouched[side], NULL));
+    }
 }
 
 static void copy(char *host, char *device, size_t size, bool to_device)
@@ -161,8 +191,9 @@ static void copy_operand(const staging_t *staging, int side, bool to_device)
     }
 }
 
-void mca_coll_gpuipc_stage_in(const staging_t *staging)
+void mca_coll_gpuipc_stage_in(staging_t *staging)
 {
+    staging->was_used = true;
     copy_operand(staging, GPUIPC_SEND, false);
     if (staging->memory[GPUIPC_RECEIVE] != NULL &&
         (staging->reads_result || (ompi_datatype_is_predefined(staging->type) &&

@@ -6,7 +6,9 @@
 #define MOST_IN_ONE_SLICE (128 * GPUIPC_KIB)
 
 enum {
-    SLICE_ALIGNMENT = 256
+    SLICE_ALIGNMENT = 256,
+    /* With this many, large copies run one after the other, and each at the full speed. */
+    MOST_THREAD_BLOCKS = 65536
 };
 
 static uint32_t size_of(const gpuipc_work_t *work)
@@ -221,34 +223,36 @@ static void copy_batch(const gpuipc_work_t *work, gpuipc_batch_t *batch)
     if (batch->count >= GPUIPC_LOAD_KERNELS_AT) {
         (void) gpuipc_card_has_kernels(work->card);
     }
-    bool launched =
-        gpuipc_kernels_copy(atomic_load(&work->card->workspace), batch, work->card->stream);
+    bool launched = gpuipc_kernels_copy(atomic_load(&work->card->workspace), batch,
+                                        MOST_THREAD_BLOCKS, work->card->stream);
     for (uint32_t i = 0; i < batch->count && !launched; i++) {
         copy_plainly(work, &batch->entries[i]);
     }
     batch->count = 0;
 }
 
-/* Each destination starts with another source, so that not all read one link at once. */
+/*
+ * Each worker starts with another source, so that not all read one link at once. The copies from
+ * one source follow each other, and may find it in the card's cache.
+ */
 static void copy(const gpuipc_work_t *work, uint64_t round)
 {
     const gpuipc_descriptor_t *all = work->turn->descriptors;
     const gpuipc_settings_t *settings = &work->engine->env->settings;
     gpuipc_batch_t batch;
     batch.count = 0;
-    for (uint32_t to = 0; to < size_of(work); to++) {
-        for (uint32_t i = 0; i < size_of(work) && is_ours(work, to); i++) {
-            uint32_t from = (to + i) % size_of(work);
+    for (uint32_t i = 0; i < size_of(work); i++) {
+        uint32_t from = (own_rank(work) + i) % size_of(work);
+        for (uint32_t to = 0; to < size_of(work); to++) {
             const gpuipc_batch_entry_t entry = {
                 .to = address_of(work, to, GPUIPC_RECEIVE, from, round),
                 .from = address_of(work, from, GPUIPC_SEND, to, round),
                 .size = gpuipc_work_bytes(work, bytes_of(work, from, GPUIPC_SEND, to), round)};
-            if (entry.size == 0) {
+            if (entry.size == 0 || !is_ours(work, to)) {
                 continue;
             }
-            if (entry.size > settings->batch_limit ||
-                (!settings->batch_between_devices &&
-                 !gpuipc_is_same_device(&all[from].device, &all[to].device))) {
+            if (!settings->batch_between_devices &&
+                !gpuipc_is_same_device(&all[from].device, &all[to].device)) {
                 copy_plainly(work, &entry);
                 continue;
             }

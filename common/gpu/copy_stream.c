@@ -11,6 +11,7 @@
 #define FULL_CARD_AFTER (GPUIPC_MILLISECOND / 4)
 enum {
     MARK_AFTER_OPS = 16,
+    MOST_THREAD_BLOCKS = 1024,
     SPARE_EVENTS = 64
 };
 
@@ -91,7 +92,8 @@ static void start_held(gpuipc_workspace_t *workspace, stream_t *stream)
         return;
     }
     mark_if_due(env->device, stream);
-    bool launched = gpuipc_kernels_copy(workspace, &stream->batch, stream->handle);
+    bool launched =
+        gpuipc_kernels_copy(workspace, &stream->batch, MOST_THREAD_BLOCKS, stream->handle);
     gpuipc_count(env->counters, GPUIPC_COUNT_BATCHED_COPIES, launched ? stream->batch.count : 0);
     for (uint32_t i = 0; i < stream->batch.count; i++) {
         const gpuipc_batch_entry_t *entry = &stream->batch.entries[i];

@@ -4,9 +4,6 @@
 
 #define SMALLEST_ALLOCATION (2 * GPUIPC_MIB)
 #define BYTES_PER_THREAD_BLOCK (32 * GPUIPC_KIB)
-enum {
-    MOST_THREAD_BLOCKS = 1024
-};
 
 _Noreturn void gpuipc_workspace_is_lost(const gpuipc_workspace_t *workspace)
 {
@@ -87,7 +84,8 @@ bool gpuipc_kernels_launch(gpuipc_workspace_t *workspace, gpuipc_kernel_t kernel
             give_up_kernels(workspace));
 }
 
-bool gpuipc_kernels_copy(gpuipc_workspace_t *workspace, gpuipc_batch_t *batch, void *stream)
+bool gpuipc_kernels_copy(gpuipc_workspace_t *workspace, gpuipc_batch_t *batch,
+                         uint32_t most_thread_blocks, void *stream)
 {
     if (batch->count < 2) {
         return false;
@@ -98,7 +96,7 @@ bool gpuipc_kernels_copy(gpuipc_workspace_t *workspace, gpuipc_batch_t *batch, v
     }
     batch->width = (uint32_t) gpuipc_min(gpuipc_round_up(longest, BYTES_PER_THREAD_BLOCK) /
                                              BYTES_PER_THREAD_BLOCK,
-                                         MOST_THREAD_BLOCKS / batch->count);
+                                         most_thread_blocks / batch->count);
     return gpuipc_kernels_launch(workspace, GPUIPC_KERNEL_COPY_MANY, gpuipc_batch_grid(batch),
                                  batch, stream);
 }

@@ -60,7 +60,8 @@ void gpuipc_kernels_load_once(gpuipc_workspace_t *workspace);
 bool gpuipc_kernels_launch(gpuipc_workspace_t *workspace, gpuipc_kernel_t kernel,
                            gpuipc_grid_t grid, void *argument, void *stream);
 /* The same for a batch of copies, if there are several. */
-bool gpuipc_kernels_copy(gpuipc_workspace_t *workspace, gpuipc_batch_t *batch, void *stream);
+bool gpuipc_kernels_copy(gpuipc_workspace_t *workspace, gpuipc_batch_t *batch,
+                         uint32_t most_thread_blocks, void *stream);
 
 /* Whether our kernel may copy between `buffer` and memory mapped from the device `other`. */
 bool gpuipc_workspace_kernel_reaches(const gpuipc_workspace_t *workspace,
