@@ -8,7 +8,7 @@
 /* Up to here one rank reduces for all cards. */
 #define ONE_WORKER_BYTES (128 * KIB)
 /* Several times the scratch that the cases allow. */
-#define LARGE_BYTES (700 * KIB)
+#define LARGE_BYTES (400 * KIB)
 
 typedef struct {
     MPI_Comm comm;
