@@ -117,11 +117,17 @@ static call_t draw_call(group_t *group, const pairing_t *pairing)
                        ? *pairing
                        : pairing_at(predefined, random_below(random, pairing_count(predefined)));
     size_t element_size = call.pairing.element->extent;
+    bool has_gaps = call.pairing.element->size != element_size;
     if (call.collective >= REDUCTION_COUNT && one_in(random, 3)) {
-        draw_own_type(&call, one_in(random, 3));
+        has_gaps = one_in(random, 3);
+        draw_own_type(&call, has_gaps);
         element_size = 2 * sizeof(uint32_t);
     }
     call.count = draw_count(&call, element_size, random);
+    /* Open MPI copies a rank's own share of such a call element by element. */
+    if (has_gaps && call.collective >= REDUCTION_COUNT) {
+        call.count %= 200;
+    }
     if (pairing != NULL) {
         call.count = 65 + call.count % 1000;
     }
