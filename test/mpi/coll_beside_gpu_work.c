@@ -134,7 +134,10 @@ int main(int argc, char **argv)
     operands_open();
     CHECK(argc == 2);
     if (strcmp(argv[1], "kernel") == 0) {
-        run_during_kernels();
+        /* With HIP any transfer waits for the default stream. */
+        if (!gpu_is_hip()) {
+            run_during_kernels();
+        }
         run_after_memsets();
     } else {
         run_during_captures();

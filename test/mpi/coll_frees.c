@@ -18,6 +18,7 @@ int main(void)
     static const collective_t collectives[] = {ALLREDUCE, REDUCE_SCATTER_BLOCK, BCAST, ALLTOALLV};
     test_start();
     test_skip_if(!gpu_runs_our_kernels(), "our kernels do not load");
+    test_skip_if(!call_maps(GPU_DEVICE, COUNT), "collectives map only scratch here");
     outside_open();
     operands_open();
     call_run(call_of(ALLREDUCE, BLOCKING, MPI_COMM_WORLD, GPU_DEVICE, COUNT), NULL);

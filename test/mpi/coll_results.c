@@ -58,7 +58,7 @@ static void check_same_bits(gpu_kind_t kind, size_t count)
         gpu_read(seen, in);
         CHECK(memcmp((char *) seen, (char *) sums, in.size) == 0);
         check_call_counts(1, 0, 0);
-        CHECK_EQUAL(counter_delta("coll_scratch_calls"), !gpu_can_map(kind, in.size));
+        CHECK_EQUAL(counter_delta("coll_scratch_calls"), !call_maps(kind, in.size));
         /* The ranks share one card. */
         CHECK_EQUAL(counter_total("coll_worked_calls"), 1);
     }

@@ -18,6 +18,12 @@ typedef struct {
     bool needs_scratch;
 } bytes_t;
 
+/* From ROCm 7 on, a handle that no peer opens may leak, so collectives make none for a program. */
+bool call_maps(gpu_kind_t kind, size_t size)
+{
+    return gpu_can_map(kind, size) && gpu_rocm_major() < 7;
+}
+
 /* The largest block of that side that goes anywhere. */
 static int largest_block(const call_t *call, const side_t *side)
 {
@@ -54,7 +60,7 @@ static void add_side(bytes_t *bytes, const call_t *call, const side_t *side)
     bool overwrites_input =
         call->in_place && (collective == ALLTOALL || collective == ALLTOALLV ||
                            collective == REDUCE_SCATTER || collective == REDUCE_SCATTER_BLOCK);
-    bytes->needs_scratch |= overwrites_input || !gpu_can_map(side->memory.kind, side->memory.size);
+    bytes->needs_scratch |= overwrites_input || !call_maps(side->memory.kind, side->memory.size);
 }
 
 static bool on_any_rank(const call_t *call, bool holds)

@@ -4,6 +4,9 @@
 
 #include "calls.h"
 
+/* Whether a collective works on such an allocation itself, and not on a copy in scratch. */
+bool call_maps(gpu_kind_t kind, size_t size);
+
 /*
  * After one start of the call; collective over its `reference`. `obstacle` is NULL, or the counter
  * for what else than the arguments keeps the call off the device, such as fallback_coll_settings.

@@ -311,8 +311,11 @@ static int64_t draw_integer(pairing_t pairing, bool leads, uint64_t *random)
         int64_t few = bits & any_bits(random);
         return op == MPI_BAND ? ~few : few;
     }
-    /* Open MPI takes some of the types of addresses for unsigned. */
-    return element->family == FAMILY_ADDRESS ? bits & INT64_MAX : bits;
+    /* Open MPI's own ops have the sign wrong for some types of addresses, and in 4.1 for one more.
+     */
+    bool has_wrong_sign = element->family == FAMILY_ADDRESS ||
+                          (OMPI_MAJOR_VERSION == 4 && element->handle == MPI_UNSIGNED_LONG);
+    return has_wrong_sign ? bits & INT64_MAX : bits;
 }
 
 static void write_element(pairing_t pairing, char *at, bool leads, uint64_t *random)
