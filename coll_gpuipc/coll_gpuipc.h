@@ -27,7 +27,8 @@
     X(REDUCE_SCATTER_BLOCK, reduce_scatter_block)                                                  \
     X(SCAN, scan)                                                                                  \
     X(EXSCAN, exscan)                                                                              \
-    X(BCAST, bcast) X(ALLGATHER, allgather) X(ALLGATHERV, allgatherv) X(ALLTOALL, alltoall)        \
+    X(BCAST, bcast)                                                                                \
+    X(ALLGATHER, allgather) X(ALLGATHERV, allgatherv) X(ALLTOALL, alltoall)                        \
         X(ALLTOALLV, alltoallv) X(GATHER, gather) X(GATHERV, gatherv) X(SCATTER, scatter)          \
             X(SCATTERV, scatterv)
 
@@ -142,7 +143,7 @@ int mca_coll_gpuipc_run(mca_coll_gpuipc_args_t *args);
 
 /* coll_gpuipc_request.c */
 int mca_coll_gpuipc_request(mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_form_t form,
-                            struct ompi_info_t *info, ompi_request_t **request);
+                            struct ompi_info_t *info, ompi_request_t **made);
 void mca_coll_gpuipc_requests_close(void);
 
 #endif

@@ -156,7 +156,7 @@ static bool serves(const mca_coll_gpuipc_module_t *module, mca_coll_gpuipc_kind_
 
 #define FILL_SLOT(slot, KIND, form)                                                                \
     module->super.coll_##slot =                                                                    \
-        serves(module, MCA_COLL_GPUIPC_##KIND, MCA_COLL_GPUIPC_##form) ? slot : NULL;
+        serves(module, MCA_COLL_GPUIPC_##KIND, MCA_COLL_GPUIPC_##form) ? (slot) : NULL;
 #define FILL(KIND, name)                                                                           \
     FILL_SLOT(name, KIND, BLOCKING)                                                                \
     FILL_SLOT(i##name, KIND, NONBLOCKING) FILL_SLOT(name##_init, KIND, PERSISTENT)
