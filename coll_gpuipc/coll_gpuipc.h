@@ -17,6 +17,7 @@
 #include "ompi/op/op.h"
 
 #include "compat/coll.h"
+#include "compat/ompi_abi.h"
 #include "runtime.h"
 
 /* X(constant, name). The reductions come first. */

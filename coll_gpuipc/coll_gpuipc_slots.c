@@ -127,7 +127,8 @@ static mca_coll_base_module_t *find_below(mca_coll_gpuipc_module_t *module,
     mca_coll_base_module_t *libnbc = NULL;
     mca_coll_base_avail_coll_t *entry = NULL;
     memset((void *) module->below, 0, sizeof(module->below));
-    OPAL_LIST_FOREACH(entry, comm->c_coll->module_list, mca_coll_base_avail_coll_t)
+    opal_list_t *modules = gpuipc_coll_modules_of(comm);
+    OPAL_LIST_FOREACH(entry, modules, mca_coll_base_avail_coll_t)
     {
         mca_coll_base_module_t *other = entry->ac_module;
         if (strcmp(entry->ac_component_name, "cuda") == 0) {

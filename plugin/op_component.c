@@ -175,7 +175,9 @@ static int component_register(void)
 }
 
 __attribute__((visibility("default"))) ompi_op_base_component_t mca_op_gpuipc_component = {
-    .opc_version = {OMPI_OP_BASE_VERSION_1_0_0, GPUIPC_COMPONENT_NAME,
+    .opc_version = {OMPI_OP_BASE_VERSION_1_0_0, .mca_component_name = "gpuipc",
+                    MCA_BASE_MAKE_VERSION(component, OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION,
+                                          OMPI_RELEASE_VERSION),
                     .mca_register_component_params = component_register},
     .opc_init_query = component_init_query,
     .opc_op_query = component_op_query,

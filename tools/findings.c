@@ -330,7 +330,7 @@ static void check_collectives(finding_t **list, const openmpi_t *mpi, const gpus
                  or_empty(mpi->prefix)));
     } else if (collectives.state == COLLECTIVES_DECLINED) {
         add(list, SEVERITY_SLOWS, "coll-declines", text("Open MPI did not enable coll/gpuipc."),
-            text("Check coll_gpuipc_priority, and run a job with --mca coll_base_verbose 10."));
+            text("Run a job with --mca coll_base_verbose 10 to see why."));
     }
 }
 

@@ -16,16 +16,9 @@
 
 #include <stdbool.h>
 
-#define GPUIPC_COMPONENT_NAME                                                                      \
-    .mca_component_name = "gpuipc",                                                                \
-    MCA_BASE_MAKE_VERSION(component, OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION)
-
+/* The plugin must load in a series that lacks such a symbol, to say that it does not fit. */
 #if OMPI_MAJOR_VERSION == 4
-typedef mca_coll_base_component_2_0_0_t gpuipc_coll_component_t;
-#    define GPUIPC_COLL_VERSION MCA_COLL_BASE_VERSION_2_0_0, GPUIPC_COMPONENT_NAME
-#else
-typedef mca_coll_base_component_2_4_0_t gpuipc_coll_component_t;
-#    define GPUIPC_COLL_VERSION MCA_COLL_BASE_VERSION_2_4_0, GPUIPC_COMPONENT_NAME
+#    pragma weak ompi_group_get_proc_ptr_raw
 #endif
 
 /*

@@ -118,6 +118,6 @@ EXTRA_DIST += scripts/local_symbols.sh scripts/warns_beside_stopped.sh
 EXTRA_DIST += scripts/local_symbols.sh scripts/two_copies.sh scripts/warns_beside_stopped.sh \
 	scripts/window_over_slow_link.sh
 
-# op/gpuipc.
-check_PROGRAMS += accumulate_in_place
-EXTRA_DIST += scripts/info_collectives.sh
+# op/gpuipc, and where it and coll/gpuipc decline.
+check_PROGRAMS += accumulate_in_place other_layout
+EXTRA_DIST += scripts/info_collectives.sh scripts/other_layout.sh

@@ -34,8 +34,6 @@ done
 finds not-in-coll-list --mca coll ^ucc,gpuipc
 served_by null '"turned off"'
 reduces 0 0 null
-finds coll-declines --mca coll_gpuipc_priority -1
-served_by null '"declined"'
 finds coll-outranked --mca coll_tuned_priority 90
 served_by '"tuned"' '"outranked"'
 finds '' --mca coll_tuned_priority 90 --mca coll ^ucc,tuned
