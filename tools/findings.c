@@ -328,7 +328,7 @@ static void check_collectives(finding_t **list, const openmpi_t *mpi, const gpus
             text("coll/gpuipc is not used: %s.", mpi->coll_declined),
             text("Build gpuipc for this Open MPI: contrib/quickstart install --with-ompi=%s",
                  or_empty(mpi->prefix)));
-    } else if (collectives.state == COLLECTIVES_DECLINED) {
+    } else if (collectives.state == COLLECTIVES_DECLINED && findings_allow_use(*list)) {
         add(list, SEVERITY_SLOWS, "coll-declines", text("Open MPI did not enable coll/gpuipc."),
             text("Run a job with --mca coll_base_verbose 10 to see why."));
     }
