@@ -35,6 +35,9 @@ AC_DEFUN([GPUIPC_OMPI_CPPFLAGS], [
         ${OMPI_SOURCE:+$OMPI_SOURCE $OMPI_SOURCE/opal/include $OMPI_SOURCE/ompi/include}; do
         GPUIPC_ADD_INCLUDE([OMPI_CPPFLAGS], [$gpuipc_dir])
     done
+    dnl In 4.1, the headers of libmpi include those of its launcher.
+    AS_IF([test -n "$OMPI_SOURCE" && test -d "$OMPI_SOURCE/orte/include"],
+        [GPUIPC_ADD_INCLUDE([OMPI_CPPFLAGS], [$OMPI_SOURCE/orte/include])])
     AC_SUBST([OMPI_CPPFLAGS])
     AC_SUBST([OMPI_HEADERS])
 

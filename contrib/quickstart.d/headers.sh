@@ -84,6 +84,10 @@ configure_headers() {
         --disable-dependency-tracking --enable-mca-no-build="$unused" CC="${CC:-cc} -std=gnu11"
     copy_headers "$source" "$directory" opal ompi
     copy_headers "$scratch" "$directory" opal ompi/include
+    if [[ -d $source/orte ]]; then
+        copy_headers "$source" "$directory" orte
+        copy_headers "$scratch" "$directory" orte/include
+    fi
     cp "$source/VERSION" "$directory/"
     # The program's own mpi.h is the installed one.
     rm -f "$directory/ompi/include/mpi.h"
