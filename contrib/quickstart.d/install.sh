@@ -157,6 +157,8 @@ build_and_install() {
         say "your MCA parameters leave gpuipc out unless it is named; gpuipc-info says which"
     fi
     say "it carried a verified transfer $where"
+    ! grep -o 'collectives are left to Open MPI: .*' "$tree-trial.log" >&2 ||
+        say "give configure headers of this very release to have them served: see docs/install.md"
     say "use it with: mpiexec $(job_options)${naming[*]:+ ${naming[*]}} PROGRAM"
     say "remove it with: $removal"
 }
