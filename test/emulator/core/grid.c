@@ -45,7 +45,8 @@ static const char *objection(const struct emu_buffer *buffer, uintptr_t address,
     if (address % size) {
         return "is misaligned";
     }
-    if (buffer->context && buffer->context != block.context) {
+    /* Pinned allocations are mapped for every device. */
+    if (buffer->context && buffer->context != block.context && buffer->memory != EMU_PINNED) {
         return "belongs to another context";
     }
     if (buffer->block && !emu_device_reaches(block.context->device, buffer->block->card)) {
