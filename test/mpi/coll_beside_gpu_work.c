@@ -99,6 +99,8 @@ static void run_after_late_writes(call_t call, gpu_buffer_t ballast)
 static void run_after_memsets(void)
 {
     gpu_buffer_t ballast = gpu_alloc(GPU_DEVICE, gpu_is_emulated() ? KIB : 256 * MIB);
+    /* The kernels are loaded only while the default stream is idle. */
+    call_run(call_of(ALLREDUCE, BLOCKING, MPI_COMM_WORLD, GPU_DEVICE, COUNT), NULL);
     for (size_t k = 0; k < COUNT_OF(kinds); k++) {
         for (form_t form = 0; form < FORM_COUNT; form++) {
             call_t call = call_of(ALLREDUCE, form, MPI_COMM_WORLD, kinds[k], COUNT);
