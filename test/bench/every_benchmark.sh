@@ -29,16 +29,15 @@ if ! "$OMPI_BINDIR/ompi_info" --version | grep 'v4\.' >/dev/null; then
 fi
 
 # Three ranks divide neither size.
-collectives=(coll-{allreduce,reduce-scatter,allgather,alltoall,bcast} kernel-allreduce gradient-step)
+collectives=(coll-{allreduce,reduce-scatter,allgather,alltoall,bcast} kernel-allreduce gradient-step
+    coll-{iallreduce,allreduce-init})
 expect 0 on_ranks 3 "$bench" --seconds 0 --sizes 16,64K --memory device,host \
-    first-reduction:device:8 "${collectives[@]}" comm-dup:host coll-{iallreduce,allreduce-init}:host
+    first-reduction:device:8 "${collectives[@]}" comm-dup:host
 for name in "${collectives[@]}"; do
     printed "^$name +device +16 B +$timed"
     printed "^$name +device +64 KiB +$timed"
     printed "^$name +host +64 KiB +$timed"
 done
-printed "^coll-iallreduce +host +64 KiB +$timed"
-printed "^coll-allreduce-init +host +64 KiB +$timed"
 printed '^first-reduction +device +8 B +[0-9.]+ +- +1$'
 printed "^comm-dup +host +0 B +$timed"
 
