@@ -7,6 +7,7 @@
 #include "opal/runtime/opal_progress.h"
 
 #include "compat/libnbc.h"
+#include "compat/request.h"
 
 typedef enum {
     INACTIVE,
@@ -148,7 +149,7 @@ static int progress(void)
         }
         gpuipc_unlock(&lock);
         if (ended) {
-            (void) ompi_request_complete(base_of(request), true);
+            gpuipc_request_complete(base_of(request));
             completed++;
         }
     }
@@ -173,6 +174,7 @@ static int start(size_t count, ompi_request_t **requests)
 {
     for (size_t i = 0; i < count; i++) {
         request_t *request = (request_t *) requests[i];
+        gpuipc_request_take_over(requests[i]);
         requests[i]->req_complete = REQUEST_PENDING;
         requests[i]->req_state = OMPI_REQUEST_ACTIVE;
         requests[i]->req_status.MPI_ERROR = OMPI_SUCCESS;
@@ -221,6 +223,7 @@ static void release(request_t *request)
 
 static int free_request(ompi_request_t **request)
 {
+    gpuipc_request_take_over(*request);
     if (!REQUEST_COMPLETE(*request)) {
         return MPI_ERR_REQUEST;
     }
