@@ -1,4 +1,10 @@
-/* Threads run collectives on communicators of their own, several at a time and in every form. */
+/*
+ * Threads run collectives on communicators of their own, several at a time and in every form. With
+ * the argument "staged", the last of each round has a user's op.
+ *
+ * ThreadSanitizer cannot see how Open MPI hands the host buffers of a collective from thread to
+ * thread. So the case that it watches stages nothing, and leaves host messages to another BTL.
+ */
 #include "support.h"
 
 #include <pthread.h>
@@ -8,8 +14,8 @@
 #define CALLS_A_ROUND 4
 
 static MPI_Comm comms[THREADS];
+static bool stages;
 
-/* The last of each round has a user's op, and is staged. */
 static void *run_rounds(void *argument)
 {
     MPI_Comm *comm = argument;
@@ -18,12 +24,12 @@ static void *run_rounds(void *argument)
     for (int round = 0; round < ROUNDS; round++) {
         call_t calls[CALLS_A_ROUND];
         for (size_t i = 0; i < CALLS_A_ROUND; i++) {
-            bool is_last = i + 1 == CALLS_A_ROUND;
-            collective_t collective = random_below(&random, is_last ? EXSCAN : COLLECTIVE_COUNT);
+            bool is_staged = stages && i + 1 == CALLS_A_ROUND;
+            collective_t collective = random_below(&random, is_staged ? EXSCAN : COLLECTIVE_COUNT);
             form_t form = random_below(&random, FORM_COUNT);
             calls[i] = call_of(collective, form, *comm, i == 0 ? GPU_POOL : GPU_DEVICE,
                                1 + (int) random_below(&random, 5000));
-            if (is_last) {
+            if (is_staged) {
                 calls[i].pairing = pairing_named("compose", "gapped");
             }
             call_open(&calls[i]);
@@ -41,9 +47,10 @@ static void *run_rounds(void *argument)
     return NULL;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     pthread_t threads[THREADS];
+    stages = argc > 1 && strcmp(argv[1], "staged") == 0;
     test_start_threaded();
     test_skip_if(!gpu_runs_our_kernels(), "our kernels do not load");
     operands_open();
@@ -60,7 +67,7 @@ int main(void)
     for (int i = 0; i < THREADS; i++) {
         CHECK(pthread_join(threads[i], NULL) == 0);
     }
-    check_call_counts(THREADS * ROUNDS * (CALLS_A_ROUND - 1), THREADS * ROUNDS, 0);
+    check_call_counts(THREADS * ROUNDS * (CALLS_A_ROUND - stages), THREADS * ROUNDS * stages, 0);
     for (int i = 0; i < THREADS; i++) {
         MPI_Comm_free(&comms[i]);
     }

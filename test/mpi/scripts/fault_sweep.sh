@@ -54,7 +54,7 @@ for fault in "${faults[@]}"; do
     result=$(outcome "${fault% *}")
     if [[ $result == BAD* ]]; then
         echo "${fault/ /:}: $result"
-        grep -av '^-*$' "$output" | sed -n '1,6s/^/    /p'
+        sed '/^-*$/d' "$output" | sed -n '1,6s/^/    /p'
         bad=$((bad + 1))
     else
         echo "${fault/ /:}: $result" >>"$CASE_SCRATCH/good"
