@@ -160,7 +160,7 @@ static void run(call_t call)
 
 int main(int argc, char **argv)
 {
-    group_t groups[CALL_MAX_RANKS];
+    group_t groups[CALL_MAX_RANKS] = {0};
     test_start_on_cards();
     operands_open();
     CHECK(argc >= 3 && world_size <= CALL_MAX_RANKS);

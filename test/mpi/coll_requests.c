@@ -78,8 +78,8 @@ static void start_alone(form_t form, int early)
 static void run_pending(size_t communicators, size_t each, bool mixes)
 {
     MPI_Comm comms[MANY_COMMUNICATORS];
-    call_t *calls = calloc(communicators * each, sizeof *calls);
-    CHECK(calls != NULL);
+    static call_t calls[FEW_COMMUNICATORS * CALLS_ON_EACH];
+    CHECK_AT_MOST(communicators * each, COUNT_OF(calls));
     for (size_t c = 0; c < communicators; c++) {
         comms[c] = copy_of(MPI_COMM_WORLD);
         for (size_t k = 0; k < each; k++) {
@@ -112,7 +112,6 @@ static void run_pending(size_t communicators, size_t each, bool mixes)
     for (size_t c = 0; c < communicators; c++) {
         MPI_Comm_free(&comms[c]);
     }
-    free(calls);
 }
 
 /* Around them are requests that are never started, and their communicator is freed half way. */

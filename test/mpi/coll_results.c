@@ -30,12 +30,12 @@ static void check_same_bits(gpu_kind_t kind, size_t count)
 {
     gpu_buffer_t out = gpu_alloc(kind, count * sizeof(float));
     gpu_buffer_t in = gpu_alloc(kind, out.size);
-    float *values = calloc(3, out.size);
-    CHECK(values != NULL);
+    float *values = (float *) gpu_alloc(GPU_HOST, 3 * out.size).data;
     float *sums = values + count;
     float *seen = sums + count;
     for (size_t i = 0; i < count; i++) {
         values[i] = term(world_rank, i);
+        sums[i] = 0;
         for (int rank = 0; rank < world_size; rank++) {
             sums[i] += term(rank, i);
         }
