@@ -84,7 +84,7 @@ configure_headers() {
         --disable-dependency-tracking --enable-mca-no-build="$unused" CC="${CC:-cc} -std=gnu11"
     copy_headers "$source" "$directory" opal ompi
     copy_headers "$scratch" "$directory" opal ompi/include
-    if [[ -d $source/orte ]]; then
+    if [[ $target_version == 4.* ]]; then
         copy_headers "$source" "$directory" orte
         copy_headers "$scratch" "$directory" orte/include
     fi
