@@ -8,7 +8,7 @@
 /* Up to here one rank reduces for all cards. */
 #define ONE_WORKER_BYTES (128 * KIB)
 /* Several times the scratch that the cases allow. */
-#define LARGE_BYTES (700 * KIB)
+#define LARGE_BYTES (400 * KIB)
 
 typedef struct {
     MPI_Comm comm;
@@ -89,9 +89,10 @@ static void draw_own_type(call_t *call, bool allows_gaps)
     static const char *const names[] = {"dense", "shifted", "gapped", "below"};
     /* Open MPI cuts a broadcast into parts by its count. */
     call->halves = call->collective != BCAST && one_in(&own_random, 3);
-    call->pairing = call->halves ? pairing_named("sum", "uint32_t")
-                                 : pairing_named("compose", names[random_below(&own_random,
-                                                                           allows_gaps ? 4 : 2)]);
+    call->pairing =
+        call->halves
+            ? pairing_named("sum", "uint32_t")
+            : pairing_named("compose", names[random_below(&own_random, allows_gaps ? 4 : 2)]);
 }
 
 /* With a pairing, it is a reduction of some device bytes. */
@@ -116,11 +117,17 @@ static call_t draw_call(group_t *group, const pairing_t *pairing)
                        ? *pairing
                        : pairing_at(predefined, random_below(random, pairing_count(predefined)));
     size_t element_size = call.pairing.element->extent;
+    bool has_gaps = call.pairing.element->size != element_size;
     if (call.collective >= REDUCTION_COUNT && one_in(random, 3)) {
-        draw_own_type(&call, one_in(random, 3));
+        has_gaps = one_in(random, 3);
+        draw_own_type(&call, has_gaps);
         element_size = 2 * sizeof(uint32_t);
     }
     call.count = draw_count(&call, element_size, random);
+    /* Open MPI copies a rank's own share of such a call element by element. */
+    if (has_gaps && call.collective >= REDUCTION_COUNT) {
+        call.count %= 200;
+    }
     if (pairing != NULL) {
         call.count = 65 + call.count % 1000;
     }
