@@ -5,13 +5,18 @@ source "${0%/*}/helpers.sh"
 # Empty files that come first in the search keep a real driver from loading.
 mkdir "$sandbox/lib" "$sandbox/components"
 touch "$sandbox"/lib/{libcuda.so.1,libcuda.so,libnvidia-ml.so.1}
-cp "$plugin" "$sandbox/components/"
+cp --no-dereference "${plugin%/*}"/mca_{btl,coll}_gpuipc.so "$sandbox/components/"
 
+# ompi_info takes one --param at a time.
 list() {
-    LD_LIBRARY_PATH=$sandbox/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
-        OMPI_MCA_mca_base_component_path=$sandbox/components \
-        timeout 60 "$ompi_bindir/ompi_info" --param btl gpuipc --level 9 "$@" >"$output" 2>&1 ||
-        fail "ompi_info failed"
+    local framework
+    for framework in btl coll; do
+        LD_LIBRARY_PATH=$sandbox/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
+            OMPI_MCA_mca_base_component_path=$sandbox/components \
+            timeout 60 "$ompi_bindir/ompi_info" --param "$framework" gpuipc --level 9 "$@" ||
+            echo "ompi_info failed"
+    done >"$output" 2>&1
+    ! grep -q '^ompi_info failed' "$output" || fail "ompi_info failed"
 }
 
 list
@@ -27,9 +32,9 @@ unset "${!OMPI_MCA_btl_gpuipc_@}"
 HOME=$sandbox list --parsable
 docs=$checkout/docs/parameters.md
 
-# field KIND FIELD: a line "NAME VALUE" for each parameter or counter.
+# field KIND FIELD: a line "NAME VALUE" for each parameter or counter, named as in the docs.
 field() {
-    sed -n "s/^mca:btl:gpuipc:$1:btl_gpuipc_\(\w*\):$2:/\1 /p" "$output" | sort
+    sed -nE "s/^mca:(btl|coll):gpuipc:$1:(\w*):$2:/\2 /p" "$output" | sed 's/^btl_gpuipc_//' | sort
 }
 
 # rows HEADING: of the table under that heading.
