@@ -29,9 +29,10 @@
     X(SCAN, scan)                                                                                  \
     X(EXSCAN, exscan)                                                                              \
     X(BCAST, bcast)                                                                                \
-    X(ALLGATHER, allgather) X(ALLGATHERV, allgatherv) X(ALLTOALL, alltoall)                        \
-        X(ALLTOALLV, alltoallv) X(GATHER, gather) X(GATHERV, gatherv) X(SCATTER, scatter)          \
-            X(SCATTERV, scatterv)
+    X(ALLGATHER, allgather)                                                                        \
+    X(ALLGATHERV, allgatherv)                                                                      \
+    X(ALLTOALL, alltoall) X(ALLTOALLV, alltoallv) X(GATHER, gather) X(GATHERV, gatherv)            \
+        X(SCATTER, scatter) X(SCATTERV, scatterv)
 
 #define MCA_COLL_GPUIPC_CONSTANT(constant, name) MCA_COLL_GPUIPC_##constant,
 typedef enum {
@@ -84,6 +85,9 @@ static inline bool mca_coll_gpuipc_reduces(mca_coll_gpuipc_kind_t kind)
 }
 
 __attribute__((visibility("default"))) extern mca_coll_base_component_t mca_coll_gpuipc_component;
+/* Under which ranks find each other. It has the priority, since at another a rank may never vote.
+ */
+extern mca_base_component_t mca_coll_gpuipc_key;
 
 /* coll_gpuipc_module.c */
 mca_coll_base_module_t *mca_coll_gpuipc_module_create(void);

@@ -22,9 +22,7 @@ static uint64_t address_of(const void *buffer, const ompi_datatype_t *type, ptrd
 
 static bool is_on_device(uint64_t address)
 {
-    gpuipc_buffer_t buffer;
-    gpuipc_query(&gpuipc_runtime.env, (const void *) (uintptr_t) address, &buffer);
-    return buffer.kind != GPUIPC_MEMORY_HOST;
+    return gpuipc_is_on_device((const void *) (uintptr_t) address);
 }
 
 static void find_operands(const args_t *args, mca_coll_gpuipc_operands_t *operands)
@@ -125,7 +123,7 @@ static bool find_span(const args_t *args, int side, int other, gpuipc_span_t *sp
     return ompi_datatype_is_contiguous_memory_layout(buffer->type, (int32_t) count) != 0;
 }
 
-/* A rank that also has a host buffer refuses in either case, so the first span decides. */
+/* A rank that also has a host buffer refuses in either case, so one span decides, for speed. */
 bool mca_coll_gpuipc_has_device_buffer(const args_t *args, mca_coll_gpuipc_operands_t *operands)
 {
     if (mca_coll_gpuipc_reduces(args->kind)) {
@@ -185,12 +183,29 @@ static bool describe_reduction(const args_t *args, const mca_coll_gpuipc_operand
         call->spans[GPUIPC_SEND][span] =
             operand_span(operands->buffers[GPUIPC_SEND], type, first, count);
         call->overlapped[GPUIPC_RECEIVE] |=
-            span == own && first > 0 && args->send.buffer == MPI_IN_PLACE;
+            span == own && first > 0 &&
+            operands->buffers[GPUIPC_SEND] == operands->buffers[GPUIPC_RECEIVE];
         first += count;
     }
     call->spans[GPUIPC_RECEIVE][own] =
         operand_span(operands->buffers[GPUIPC_RECEIVE], type, 0, operands->counts[GPUIPC_RECEIVE]);
     return true;
+}
+
+/* MPI forbids it, but Open MPI gives it a meaning. */
+static bool sides_overlap(const gpuipc_call_t *call, int size)
+{
+    for (int to = 0; to < size; to++) {
+        const gpuipc_span_t *sent = &call->spans[GPUIPC_SEND][to];
+        for (int from = 0; from < size && sent->bytes > 0; from++) {
+            const gpuipc_span_t *received = &call->spans[GPUIPC_RECEIVE][from];
+            if (sent->address < received->address + received->bytes &&
+                received->address < sent->address + sent->bytes) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 bool mca_coll_gpuipc_describe(const args_t *args, const mca_coll_gpuipc_operands_t *operands,
@@ -210,5 +225,5 @@ bool mca_coll_gpuipc_describe(const args_t *args, const mca_coll_gpuipc_operands
             }
         }
     }
-    return true;
+    return call->overlapped[GPUIPC_SEND] || !sides_overlap(call, ompi_comm_size(args->comm));
 }

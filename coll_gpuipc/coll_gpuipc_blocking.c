@@ -4,6 +4,7 @@
 #include "opal/runtime/opal_progress.h"
 
 #include "op_component.h"
+#include "wraps/device_copies.h"
 
 /* The op component need not look at operands that we have seen. */
 static int call_below(const mca_coll_gpuipc_args_t *args)
@@ -49,9 +50,27 @@ static bool run_on_device(const mca_coll_gpuipc_args_t *args,
     return task->state == GPUIPC_TASK_DONE;
 }
 
+/*
+ * Open MPI's own copies follow the default stream, and so do coll/cuda's reductions. A program that
+ * runs on those copies may have come to rely on that.
+ */
+static void follow_default_stream(const mca_coll_gpuipc_args_t *args,
+                                  const mca_coll_gpuipc_operands_t *operands)
+{
+    int side = operands->on_device[GPUIPC_SEND] ? GPUIPC_SEND : GPUIPC_RECEIVE;
+    uintptr_t start =
+        (uintptr_t) operands->buffers[side] + (uintptr_t) args->receive.type->super.true_lb;
+    gpuipc_buffer_t buffer;
+    gpuipc_query(&gpuipc_runtime.env, (const void *) start, &buffer);
+    gpuipc_default_stream_wait(&gpuipc_runtime.env, &buffer);
+}
+
 static int run_with_device_buffer(mca_coll_gpuipc_args_t *args,
                                   const mca_coll_gpuipc_operands_t *operands)
 {
+    if (mca_coll_gpuipc_reduces(args->kind) && !gpuipc_receives_are_noted()) {
+        follow_default_stream(args, operands);
+    }
     gpuipc_task_t task;
     if (run_on_device(args, operands, &task)) {
         return OMPI_SUCCESS;

@@ -4,6 +4,7 @@
 #include "compat/ompi_abi.h"
 
 static bool started;
+mca_base_component_t mca_coll_gpuipc_key;
 
 static int component_register(void)
 {
@@ -24,8 +25,11 @@ static int component_open(void)
     if (!gpuipc_params_read_collectives(&gpuipc_runtime.env.report, &gpuipc_runtime.options)) {
         gpuipc_runtime_stop_job("bad parameter");
     }
-    started =
-        gpuipc_ompi_abi_check() && gpuipc_runtime_acquire(&mca_coll_gpuipc_component.collm_version);
+    mca_coll_gpuipc_key = mca_coll_gpuipc_component.collm_version;
+    (void) snprintf(mca_coll_gpuipc_key.mca_component_name,
+                    sizeof(mca_coll_gpuipc_key.mca_component_name), "gpuipc-%d",
+                    (int) gpuipc_runtime.options.coll_priority);
+    started = gpuipc_ompi_abi_check() && gpuipc_runtime_acquire(&mca_coll_gpuipc_key);
     if (!started) {
         if (opal_process_info.my_local_rank == 0) {
             gpuipc_log(&gpuipc_runtime.env.report, GPUIPC_LOG_ALWAYS,

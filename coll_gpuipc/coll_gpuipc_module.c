@@ -32,8 +32,7 @@ static void find_ranks(void)
         opal_proc_t *proc = &procs[i]->super;
         if (proc == opal_proc_local_get() || OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags)) {
             node.ranks[node.count] = proc->proc_name.vpid;
-            node.peers[node.count++] =
-                gpuipc_runtime_peer(&mca_coll_gpuipc_component.collm_version, proc);
+            node.peers[node.count++] = gpuipc_runtime_peer(&mca_coll_gpuipc_key, proc);
         }
     }
     free((void *) procs);

@@ -295,6 +295,15 @@ static bool begin_setup(request_t *request, gpuipc_sequence_t *sequence)
     return true;
 }
 
+/* As an eager message it leaves its root at once. On the device it would need the root's progress.
+ */
+static bool is_small_broadcast(const mca_coll_gpuipc_args_t *args)
+{
+    return args->kind == MCA_COLL_GPUIPC_BCAST &&
+           (size_t) args->receive.count * args->receive.type->super.size <
+               gpuipc_runtime.options.device_eager_limit;
+}
+
 /* Takes the call's place in the sequence, or refuses it. */
 static bool vote(request_t *request, const mca_coll_gpuipc_args_t *args,
                  const mca_coll_gpuipc_operands_t *operands, gpuipc_sequence_t *sequence)
@@ -307,6 +316,7 @@ static bool vote(request_t *request, const mca_coll_gpuipc_args_t *args,
     }
     bool persistent = base_of(request)->req_persistent;
     if (!mca_coll_gpuipc_describe(args, operands, &task->call) ||
+        (!persistent && is_small_broadcast(args)) ||
         !(persistent ? begin_setup(request, sequence)
                      : gpuipc_task_prepare(gpuipc_runtime.collectives, task, sequence->size))) {
         gpuipc_sequence_skip(sequence);
@@ -344,10 +354,9 @@ int mca_coll_gpuipc_request(mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_form_t
     bool persistent = form == MCA_COLL_GPUIPC_PERSISTENT;
     request_t *request = create(args, persistent);
     mca_coll_gpuipc_args_t staged = *args;
-    int status = mca_coll_gpuipc_staging_create(&request->staging, &staged, &operands);
-    if (status != OMPI_SUCCESS) {
-        release(request);
-        return status;
+    if (mca_coll_gpuipc_staging_create(&request->staging, &staged, &operands) != OMPI_SUCCESS) {
+        /* The other ranks would wait for this one's vote. */
+        gpuipc_fatal(&gpuipc_runtime.env.report, "out of host memory for a reduction");
     }
     *made = base_of(request);
     bool votes = vote(request, args, &operands, sequence);

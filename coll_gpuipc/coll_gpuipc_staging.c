@@ -69,6 +69,8 @@ int mca_coll_gpuipc_staging_create(staging_t *staging, mca_coll_gpuipc_args_t *a
     staging->type = args->receive.type;
     staging->reads_result = args->kind == MCA_COLL_GPUIPC_REDUCE_LOCAL;
     bool in_place = args->send.buffer == MPI_IN_PLACE;
+    /* libnbc takes that for in place too, and chooses its algorithm by it. */
+    bool is_aliased = args->send.buffer == args->receive.buffer && operands->on_device[GPUIPC_SEND];
     if (operands->on_device[GPUIPC_SEND]) {
         if (!make_copy(staging, GPUIPC_SEND, operands->counts[GPUIPC_SEND])) {
             return OMPI_ERR_OUT_OF_RESOURCE;
@@ -78,7 +80,10 @@ int mca_coll_gpuipc_staging_create(staging_t *staging, mca_coll_gpuipc_args_t *a
     /* The result of rank 0 in an exclusive scan is not the program's, but may be written below. */
     size_t count = args->kind == MCA_COLL_GPUIPC_EXSCAN ? operands->counts[GPUIPC_SEND]
                                                         : operands->counts[GPUIPC_RECEIVE];
-    if (in_place) {
+    if (is_aliased) {
+        args->receive.buffer = args->send.buffer;
+    }
+    if (in_place || is_aliased) {
         staging->buffers[GPUIPC_RECEIVE] = staging->buffers[GPUIPC_SEND];
     } else if (operands->on_device[GPUIPC_RECEIVE] || count > operands->counts[GPUIPC_RECEIVE]) {
         if (!make_copy(staging, GPUIPC_RECEIVE, count)) {

@@ -19,27 +19,15 @@ typedef struct {
 
 _Thread_local bool gpuipc_operands_are_on_host;
 
+/* Its header would bring in those of the one-sided framework. */
+extern opal_pointer_array_t ompi_mpi_windows;
+
 static bool usable;
 
-static bool is_on_device(const void *address)
+/* An accumulate may arrive during a collective's progress. The first window is MPI_WIN_NULL. */
+static bool operands_were_seen(void)
 {
-    gpuipc_buffer_t buffer;
-    gpuipc_query(&gpuipc_runtime.env, address, &buffer);
-    return buffer.kind != GPUIPC_MEMORY_HOST;
-}
-
-static bool driver_has_started(void)
-{
-    static _Atomic bool seen;
-    if (atomic_load_explicit(&seen, memory_order_relaxed)) {
-        return true;
-    }
-    const gpuipc_device_t *device = gpuipc_runtime.env.device;
-    bool started = device->has_started == NULL || device->has_started();
-    if (started) {
-        atomic_store_explicit(&seen, true, memory_order_relaxed);
-    }
-    return started;
+    return gpuipc_operands_are_on_host && ompi_mpi_windows.size - ompi_mpi_windows.number_free <= 1;
 }
 
 static void reduce_below(const module_t *module, const void *in, void *inout, int count,
@@ -58,9 +46,9 @@ __attribute__((noinline)) static void reduce_through_host(const module_t *module
     size_t extent = (size_t) (type->super.ub - type->super.lb);
     size_t piece = gpuipc_min(count, PIECE_SIZE / extent);
     char *in_copy =
-        is_on_device(in) ? gpuipc_must_allocate(copies->gpus->env, piece * extent) : NULL;
+        gpuipc_is_on_device(in) ? gpuipc_must_allocate(copies->gpus->env, piece * extent) : NULL;
     char *inout_copy =
-        is_on_device(inout) ? gpuipc_must_allocate(copies->gpus->env, piece * extent) : NULL;
+        gpuipc_is_on_device(inout) ? gpuipc_must_allocate(copies->gpus->env, piece * extent) : NULL;
     for (size_t done = 0; done < count; done += piece) {
         size_t elements = gpuipc_min(piece, count - done);
         /* The padding after the last pair of a value and an index may lie outside the buffer. */
@@ -93,8 +81,8 @@ static void reduce(const void *in, void *inout, int *count, ompi_datatype_t **da
     ompi_datatype_t *type = ompi_datatype_is_predefined(*datatype)
                                 ? *datatype
                                 : ompi_datatype_get_single_predefined_type_from_args(*datatype);
-    if (driver_has_started() && !gpuipc_operands_are_on_host && *count > 0 &&
-        (is_on_device(in) || is_on_device(inout))) {
+    if (!operands_were_seen() && *count > 0 &&
+        (gpuipc_is_on_device(in) || gpuipc_is_on_device(inout))) {
         reduce_through_host(module, in, inout, (size_t) *count, type);
     } else {
         reduce_below(module, in, inout, *count, type);

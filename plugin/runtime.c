@@ -105,6 +105,29 @@ bool gpuipc_runtime_acquire(const mca_base_component_t *key)
     return true;
 }
 
+static bool driver_has_started(void)
+{
+    static _Atomic bool seen;
+    if (atomic_load_explicit(&seen, memory_order_relaxed)) {
+        return true;
+    }
+    const gpuipc_device_t *device = gpuipc_runtime.env.device;
+    bool started = device->has_started == NULL || device->has_started();
+    if (started) {
+        atomic_store_explicit(&seen, true, memory_order_relaxed);
+    }
+    return started;
+}
+
+bool gpuipc_is_on_device(const void *address)
+{
+    gpuipc_buffer_t buffer = {.kind = GPUIPC_MEMORY_HOST};
+    if (driver_has_started()) {
+        gpuipc_query(&gpuipc_runtime.env, address, &buffer);
+    }
+    return buffer.kind != GPUIPC_MEMORY_HOST;
+}
+
 static int progress(void)
 {
     return gpuipc_engine_progress(gpuipc_runtime.engine, !opal_using_threads());
@@ -133,7 +156,6 @@ static gpuipc_peer_t *add_peer(const opal_proc_t *proc, const void *address, siz
         gpuipc_log(&gpuipc_runtime.env.report, GPUIPC_LOG_ALWAYS, "cannot serve rank %u: %s",
                    proc->proc_name.vpid, gpuipc_error());
     } else if (!atomic_exchange(&gpuipc_runtime.in_progress_loop, true)) {
-        /* A job in which we serve nobody is not slowed. */
         (void) opal_progress_register(progress);
     }
     return peer;

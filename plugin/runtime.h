@@ -52,6 +52,9 @@ void gpuipc_runtime_release(void);
  */
 gpuipc_peer_t *gpuipc_runtime_peer(const mca_base_component_t *key, opal_proc_t *proc);
 
+/* With a driver only. It costs little in a program that has not started that. */
+bool gpuipc_is_on_device(const void *address);
+
 /* Ends the job during MPI_Init, saying `what` and the error. */
 _Noreturn void gpuipc_runtime_stop_job(const char *what);
 

@@ -131,3 +131,11 @@ void gpuipc_prior_work_wait(const gpuipc_env_t *env, const gpuipc_posts_t *posts
         sched_yield();
     }
 }
+
+void gpuipc_default_stream_wait(const gpuipc_env_t *env, const gpuipc_buffer_t *buffer)
+{
+    gpuipc_buffer_t as_pool = *buffer;
+    as_pool.kind = GPUIPC_MEMORY_POOL;
+    as_pool.synchronous = false;
+    gpuipc_prior_work_wait(env, NULL, &as_pool);
+}

@@ -44,4 +44,7 @@ void gpuipc_prior_work_forget(const gpuipc_env_t *env, gpuipc_prior_work_t *work
 void gpuipc_prior_work_wait(const gpuipc_env_t *env, const gpuipc_posts_t *posts,
                             const gpuipc_buffer_t *buffer);
 
+/* Waits for all that is on the default stream now, whatever the kind of the device buffer. */
+void gpuipc_default_stream_wait(const gpuipc_env_t *env, const gpuipc_buffer_t *buffer);
+
 #endif

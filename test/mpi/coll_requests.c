@@ -1,7 +1,8 @@
 /* Collectives that are under way together, start at different times, or outlive something. */
 #include "support.h"
 
-#define COUNT 501
+/* Above the size up to which a nonblocking broadcast is left to messages. */
+#define COUNT 1031
 #define FEW_COMMUNICATORS 6
 #define CALLS_ON_EACH 20
 /* More than can be on the device at once. */

@@ -28,7 +28,7 @@ static void *run_rounds(void *argument)
             collective_t collective = random_below(&random, is_staged ? EXSCAN : COLLECTIVE_COUNT);
             form_t form = random_below(&random, FORM_COUNT);
             calls[i] = call_of(collective, form, *comm, i == 0 ? GPU_POOL : GPU_DEVICE,
-                               1 + (int) random_below(&random, 5000));
+                               1024 + (int) random_below(&random, 4000));
             if (is_staged) {
                 calls[i].pairing = pairing_named("compose", "gapped");
             }

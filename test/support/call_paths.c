@@ -122,6 +122,9 @@ bool call_check_path(const call_t *call, const char *obstacle)
     add_side(&bytes, call, &call->send);
     add_side(&bytes, call, &call->receive);
     bool suits = !bytes.host && (reduces ? pairing_suits_gpu(call->pairing) : !bytes.gaps);
+    /* Below the default eager limit. */
+    suits &= call->collective != BCAST || call->form != NONBLOCKING ||
+             (size_t) call->receive.counts[0] * call->pairing.element->size >= 4 * KIB;
     bool all_suit = !on_any_rank(call, !suits || !bytes.device);
     if (obstacle == NULL && reduces && !gpu_runs_our_kernels()) {
         obstacle = "fallback_coll_resources";
