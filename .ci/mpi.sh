@@ -11,7 +11,7 @@ long_cases='^(huge-pool-message|soak|faults-at-later-call.*|peer-access-remember
 variant_cases='^faults-at-|-watched$|^(free-loop-4|one-open-per-pool|bad-parameters)$'
 # A debug build checks what the plugin does with Open MPI's objects.
 debug_cases='^(every-|to-self|send-modes|session|spawn|threads|flood|two-hosts$|wrong-openmpi)'
-debug_cases+='|window|datatype|halo|truncated|footprint|^coll-(random$|re|threads|soak)'
+debug_cases+='|window|datatype|halo|truncated|footprint|^coll-(random$|re|threads|soak|across-hosts$)'
 
 # cases_for VENDOR
 cases_for() {

@@ -31,8 +31,9 @@
     X(BCAST, bcast)                                                                                \
     X(ALLGATHER, allgather)                                                                        \
     X(ALLGATHERV, allgatherv)                                                                      \
-    X(ALLTOALL, alltoall) X(ALLTOALLV, alltoallv) X(GATHER, gather) X(GATHERV, gatherv)            \
-        X(SCATTER, scatter) X(SCATTERV, scatterv)
+    X(ALLTOALL, alltoall)                                                                          \
+    X(ALLTOALLV, alltoallv)                                                                        \
+    X(GATHER, gather) X(GATHERV, gatherv) X(SCATTER, scatter) X(SCATTERV, scatterv)
 
 #define MCA_COLL_GPUIPC_CONSTANT(constant, name) MCA_COLL_GPUIPC_##constant,
 typedef enum {
@@ -49,7 +50,31 @@ typedef enum {
     MCA_COLL_GPUIPC_FORM_COUNT
 } mca_coll_gpuipc_form_t;
 
+/* How a communicator's large all-reduces cross nodes. */
 typedef struct {
+    enum {
+        /* It has had none. */
+        MCA_COLL_GPUIPC_UNKNOWN,
+        MCA_COLL_GPUIPC_WHOLE,
+        MCA_COLL_GPUIPC_LISTENING,
+        MCA_COLL_GPUIPC_SLICED,
+        MCA_COLL_GPUIPC_NEVER,
+    } state;
+    /* In the next blocking all-reduce. */
+    bool listens;
+    /* On rank 0. */
+    bool wants_slices;
+    /* The calls in which the ranks have listened, and the one after which they take slices. */
+    uint64_t calls;
+    uint64_t changes_at;
+    uint32_t slices;
+    struct {
+        ompi_communicator_t *comm;
+        struct mca_coll_gpuipc_module *module;
+    } within, between;
+} mca_coll_gpuipc_nodes_t;
+
+typedef struct mca_coll_gpuipc_module {
     mca_coll_base_module_t super;
     /* Later releases of a series have lengthened the module. */
     char spare[256];
@@ -57,6 +82,7 @@ typedef struct {
     /* The same on every rank: whether calls of each form may run on the device. */
     bool votes[MCA_COLL_GPUIPC_FORM_COUNT];
     gpuipc_sequence_t sequences[GPUIPC_SEQUENCES_PER_COMMUNICATOR];
+    mca_coll_gpuipc_nodes_t nodes;
 } mca_coll_gpuipc_module_t;
 
 /* One buffer argument. A count stands for every rank where there are no arrays. */
@@ -77,6 +103,11 @@ typedef struct {
     int root;
     ompi_communicator_t *comm;
     mca_coll_gpuipc_module_t *module;
+    /*
+     * It is an Allgatherv in place, of `receive.count` elements in all, that ends a reduction. It
+     * is staged like one, since the program has not asked the transport to take device memory.
+     */
+    bool stages_whole;
 } mca_coll_gpuipc_args_t;
 
 static inline bool mca_coll_gpuipc_reduces(mca_coll_gpuipc_kind_t kind)
@@ -84,10 +115,17 @@ static inline bool mca_coll_gpuipc_reduces(mca_coll_gpuipc_kind_t kind)
     return kind <= MCA_COLL_GPUIPC_EXSCAN || kind == MCA_COLL_GPUIPC_REDUCE_LOCAL;
 }
 
+static inline bool mca_coll_gpuipc_stages(const mca_coll_gpuipc_args_t *args)
+{
+    return mca_coll_gpuipc_reduces(args->kind) || args->stages_whole;
+}
+
 __attribute__((visibility("default"))) extern mca_coll_base_component_t mca_coll_gpuipc_component;
 /* Under which ranks find each other. It has the priority, since at another a rank may never vote.
  */
 extern mca_base_component_t mca_coll_gpuipc_key;
+/* Likewise, under which a rank shows those of other nodes that it runs the component. */
+extern mca_base_component_t mca_coll_gpuipc_job_key;
 
 /* coll_gpuipc_module.c */
 mca_coll_base_module_t *mca_coll_gpuipc_module_create(void);
@@ -95,7 +133,10 @@ mca_coll_base_module_t *mca_coll_gpuipc_module_create(void);
 void mca_coll_gpuipc_forget_ranks(void);
 
 /* coll_gpuipc_slots.c */
-/* Finds the module below for each slot, and fills those of ours that have something to do. */
+/* Finds the module below for each slot. Returns libnbc's, or NULL. */
+mca_coll_base_module_t *mca_coll_gpuipc_find_below(mca_coll_gpuipc_module_t *module,
+                                                   ompi_communicator_t *comm, bool with_han);
+/* Does that, and fills those slots of ours that have something to do. */
 void mca_coll_gpuipc_fill_slots(mca_coll_gpuipc_module_t *module, ompi_communicator_t *comm);
 int mca_coll_gpuipc_call_below(const mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_form_t form,
                                struct ompi_info_t *info, ompi_request_t **request);
@@ -141,7 +182,25 @@ void mca_coll_gpuipc_stage_in(mca_coll_gpuipc_staging_t *staging);
 void mca_coll_gpuipc_stage_out(const mca_coll_gpuipc_staging_t *staging);
 void mca_coll_gpuipc_staging_destroy(mca_coll_gpuipc_staging_t *staging);
 void mca_coll_gpuipc_staging_close(void);
-void mca_coll_gpuipc_count_fallback(mca_coll_gpuipc_kind_t kind, gpuipc_counter_t reason);
+void mca_coll_gpuipc_count_fallback(bool stages, gpuipc_counter_t reason);
+
+/* coll_gpuipc_nodes.c */
+enum {
+    MCA_COLL_GPUIPC_MOST_STEPS = 3
+};
+
+typedef struct {
+    uint32_t count;
+    mca_coll_gpuipc_args_t calls[MCA_COLL_GPUIPC_MOST_STEPS];
+    /* The calls point to these. */
+    int counts[GPUIPC_MOST_RANKS];
+    int displacements[GPUIPC_MOST_RANKS];
+} mca_coll_gpuipc_steps_t;
+
+/* For each call on a communicator without votes. False if it is to be made whole. */
+bool mca_coll_gpuipc_find_steps(const mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_steps_t *steps);
+/* Makes a blocking all-reduce by `run`. The ranks may agree in it to take slices from then on. */
+int mca_coll_gpuipc_listen(mca_coll_gpuipc_args_t *args, int (*run)(mca_coll_gpuipc_args_t *));
 
 /* coll_gpuipc_blocking.c */
 int mca_coll_gpuipc_run(mca_coll_gpuipc_args_t *args);

@@ -75,7 +75,7 @@ static int run_with_device_buffer(mca_coll_gpuipc_args_t *args,
     if (run_on_device(args, operands, &task)) {
         return OMPI_SUCCESS;
     }
-    mca_coll_gpuipc_count_fallback(args->kind, task.reason);
+    mca_coll_gpuipc_count_fallback(mca_coll_gpuipc_stages(args), task.reason);
     mca_coll_gpuipc_staging_t staging;
     int status = mca_coll_gpuipc_staging_create(&staging, args, operands);
     if (status == OMPI_SUCCESS) {
@@ -89,7 +89,7 @@ static int run_with_device_buffer(mca_coll_gpuipc_args_t *args,
     return status;
 }
 
-int mca_coll_gpuipc_run(mca_coll_gpuipc_args_t *args)
+static int run_whole(mca_coll_gpuipc_args_t *args)
 {
     mca_coll_gpuipc_operands_t operands;
     if (mca_coll_gpuipc_has_device_buffer(args, &operands)) {
@@ -99,4 +99,24 @@ int mca_coll_gpuipc_run(mca_coll_gpuipc_args_t *args)
         gpuipc_sequence_skip(sequence_of(args));
     }
     return call_below(args);
+}
+
+static int run_steps(mca_coll_gpuipc_steps_t *steps)
+{
+    int status = OMPI_SUCCESS;
+    gpuipc_count_one(&gpuipc_runtime.env, GPUIPC_COUNT_COLL_SLICED_CALLS);
+    for (uint32_t i = 0; i < steps->count && status == OMPI_SUCCESS; i++) {
+        status = run_whole(&steps->calls[i]);
+    }
+    return status;
+}
+
+int mca_coll_gpuipc_run(mca_coll_gpuipc_args_t *args)
+{
+    if (args->kind != MCA_COLL_GPUIPC_ALLREDUCE || args->module->votes[MCA_COLL_GPUIPC_BLOCKING]) {
+        return run_whole(args);
+    }
+    mca_coll_gpuipc_steps_t steps;
+    return mca_coll_gpuipc_find_steps(args, &steps) ? run_steps(&steps)
+                                                    : mca_coll_gpuipc_listen(args, run_whole);
 }

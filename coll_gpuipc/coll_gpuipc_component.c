@@ -1,10 +1,12 @@
 /* What Open MPI loads: registration, and selection for each communicator. */
 #include "coll_gpuipc.h"
 
+#include "compat/launcher.h"
 #include "compat/ompi_abi.h"
 
 static bool started;
 mca_base_component_t mca_coll_gpuipc_key;
+mca_base_component_t mca_coll_gpuipc_job_key;
 
 static int component_register(void)
 {
@@ -13,6 +15,13 @@ static int component_register(void)
     }
     gpuipc_params_register_collectives(&mca_coll_gpuipc_component.collm_version);
     return OMPI_SUCCESS;
+}
+
+static void make_key(mca_base_component_t *key, const char *name)
+{
+    *key = mca_coll_gpuipc_component.collm_version;
+    (void) snprintf(key->mca_component_name, sizeof(key->mca_component_name), "%s-%d", name,
+                    (int) gpuipc_runtime.options.coll_priority);
 }
 
 /* The address is published here, since a component is queried only after the launcher's exchange.
@@ -25,10 +34,8 @@ static int component_open(void)
     if (!gpuipc_params_read_collectives(&gpuipc_runtime.env.report, &gpuipc_runtime.options)) {
         gpuipc_runtime_stop_job("bad parameter");
     }
-    mca_coll_gpuipc_key = mca_coll_gpuipc_component.collm_version;
-    (void) snprintf(mca_coll_gpuipc_key.mca_component_name,
-                    sizeof(mca_coll_gpuipc_key.mca_component_name), "gpuipc-%d",
-                    (int) gpuipc_runtime.options.coll_priority);
+    make_key(&mca_coll_gpuipc_key, "gpuipc");
+    make_key(&mca_coll_gpuipc_job_key, "gpuipc-job");
     started = gpuipc_ompi_abi_check() && gpuipc_runtime_acquire(&mca_coll_gpuipc_key);
     if (!started) {
         if (opal_process_info.my_local_rank == 0) {
@@ -38,6 +45,8 @@ static int component_open(void)
         return OMPI_ERR_NOT_AVAILABLE;
     }
     gpuipc_runtime.collectives->settings = gpuipc_runtime.options.collectives;
+    /* Without it, rank 0 leaves all-reduces across nodes whole. */
+    (void) gpuipc_launcher_publish(&mca_coll_gpuipc_job_key, &started, sizeof(started), true);
     return OMPI_SUCCESS;
 }
 

@@ -106,6 +106,7 @@ static void construct(mca_coll_gpuipc_module_t *module)
 {
     memset(module->spare, 0, sizeof(module->spare));
     memset(module->votes, 0, sizeof(module->votes));
+    module->nodes = (mca_coll_gpuipc_nodes_t){.state = MCA_COLL_GPUIPC_UNKNOWN};
     module->super.coll_module_enable = enable;
 }
 

@@ -1,6 +1,7 @@
 /*
  * The nonblocking and persistent forms, for a rank with a device buffer. Each request holds one of
- * the module below, made when the program made its call, which is started if the ranks refuse.
+ * the module below, made when the program made its call, which is started if the ranks refuse. For
+ * an all-reduce in slices, every rank's request holds one for each step, and starts them in turn.
  */
 #include "coll_gpuipc.h"
 
@@ -21,7 +22,8 @@ typedef struct {
     /* Later releases of a series may lengthen the request. */
     char spare[128];
     gpuipc_fifo_item_t item;
-    mca_coll_gpuipc_kind_t kind;
+    bool stages;
+    bool is_sliced;
     ompi_communicator_t *comm;
     /* The op and the datatypes, which Open MPI does not hold for a persistent request. */
     opal_object_t *held[3];
@@ -30,7 +32,12 @@ typedef struct {
     _Atomic bool listed;
 
     mca_coll_gpuipc_staging_t staging;
-    ompi_request_t *below;
+    struct {
+        ompi_request_t *request;
+        ompi_communicator_t *comm;
+    } below[MCA_COLL_GPUIPC_MOST_STEPS];
+    uint32_t step_count;
+    uint32_t step;
     /* For a start that waits for the setup: whether the task could be prepared. */
     bool is_prepared;
     gpuipc_task_t task;
@@ -63,15 +70,46 @@ static bool is_setting_up(const request_t *request)
     return request->series != NULL && atomic_load(&request->series->is_setting_up);
 }
 
+static void start_step(request_t *request, uint32_t step)
+{
+    ompi_request_t **below = &request->below[step].request;
+    request->step = step;
+    /* One with nothing to do has no start, and is complete. */
+    if ((*below)->req_type != OMPI_REQUEST_NOOP) {
+        base_of(request)->req_status.MPI_ERROR = (*below)->req_start(1, below);
+    }
+}
+
 static state_t start_below(request_t *request)
 {
-    mca_coll_gpuipc_count_fallback(request->kind, request->task.reason);
-    mca_coll_gpuipc_stage_in(&request->staging);
-    /* One with nothing to do has no start, and is complete. */
-    if (request->below->req_type != OMPI_REQUEST_NOOP) {
-        base_of(request)->req_status.MPI_ERROR = request->below->req_start(1, &request->below);
+    if (request->is_sliced) {
+        gpuipc_count_one(&gpuipc_runtime.env, GPUIPC_COUNT_COLL_SLICED_CALLS);
+    } else {
+        mca_coll_gpuipc_count_fallback(request->stages, request->task.reason);
+        mca_coll_gpuipc_stage_in(&request->staging);
     }
+    start_step(request, 0);
     return BELOW;
+}
+
+static state_t advance_below(request_t *request)
+{
+    int *error = &base_of(request)->req_status.MPI_ERROR;
+    while (*error == OMPI_SUCCESS) {
+        const ompi_request_t *below = request->below[request->step].request;
+        if (!REQUEST_COMPLETE(below)) {
+            return BELOW;
+        }
+        opal_atomic_rmb();
+        *error = below->req_status.MPI_ERROR;
+        if (*error == OMPI_SUCCESS && request->step + 1 < request->step_count) {
+            start_step(request, request->step + 1);
+        } else if (*error == OMPI_SUCCESS) {
+            mca_coll_gpuipc_stage_out(&request->staging);
+            break;
+        }
+    }
+    return INACTIVE;
 }
 
 static state_t begin_after_setup(request_t *request)
@@ -115,14 +153,8 @@ static bool advance(request_t *request)
     if (state == ON_DEVICE && gpuipc_task_advance(&request->task)) {
         state = request->task.state == GPUIPC_TASK_DONE ? INACTIVE : start_below(request);
     }
-    int *error = &base_of(request)->req_status.MPI_ERROR;
-    if (state == BELOW && (*error != OMPI_SUCCESS || REQUEST_COMPLETE(request->below))) {
-        opal_atomic_rmb();
-        *error = *error != OMPI_SUCCESS ? *error : request->below->req_status.MPI_ERROR;
-        if (*error == OMPI_SUCCESS) {
-            mca_coll_gpuipc_stage_out(&request->staging);
-        }
-        state = INACTIVE;
+    if (state == BELOW) {
+        state = advance_below(request);
     }
     atomic_store(&request->state, state);
     return state == INACTIVE;
@@ -204,9 +236,10 @@ static void release(request_t *request)
         gpuipc_sequence_return_board(&request->series->sequence);
         free(request->series);
     }
-    if (request->below != NULL) {
-        gpuipc_libnbc_free_schedule(request->below, request->comm);
-        (void) ompi_request_free(&request->below);
+    for (uint32_t step = 0; step < request->step_count; step++) {
+        gpuipc_libnbc_free_schedule(request->below[step].request, request->below[step].comm);
+        (void) ompi_request_free(&request->below[step].request);
+        OBJ_RELEASE(request->below[step].comm);
     }
     mca_coll_gpuipc_staging_destroy(&request->staging);
     for (size_t i = 0; i < sizeof(request->held) / sizeof(opal_object_t *); i++) {
@@ -257,7 +290,8 @@ static request_t *create(const mca_coll_gpuipc_args_t *args, bool persistent)
     base->req_start = start;
     base->req_free = free_request;
     base->req_cancel = cancel;
-    request->kind = args->kind;
+    request->stages = mca_coll_gpuipc_stages(args);
+    request->is_sliced = false;
     request->comm = (ompi_communicator_t *) hold(args->comm, false);
     ompi_datatype_t *types[GPUIPC_SIDES];
     mca_coll_gpuipc_find_used_types(args, types);
@@ -269,7 +303,7 @@ static request_t *create(const mca_coll_gpuipc_args_t *args, bool persistent)
         hold(args->op, args->op == NULL || ompi_op_is_intrinsic(args->op));
     atomic_init(&request->state, INACTIVE);
     atomic_init(&request->listed, false);
-    request->below = NULL;
+    request->step_count = request->step = 0;
     request->series = NULL;
     return request;
 }
@@ -329,18 +363,27 @@ static bool vote(request_t *request, const mca_coll_gpuipc_args_t *args,
 }
 
 /* A failure below would leave the other ranks waiting, and there is nothing left to try. */
-static void make_below(request_t *request, const mca_coll_gpuipc_args_t *args,
-                       mca_coll_gpuipc_form_t form, struct ompi_info_t *info)
+static void add_step(request_t *request, int status, ompi_request_t *made,
+                     ompi_communicator_t *comm)
 {
-    int status = mca_coll_gpuipc_call_below(args, form, info, &request->below);
     if (status != OMPI_SUCCESS) {
         gpuipc_fatal(&gpuipc_runtime.env.report,
                      "Open MPI could not set up a collective (error %d)", status);
     }
+    request->below[request->step_count].request = made;
+    request->below[request->step_count++].comm = (ompi_communicator_t *) hold(comm, false);
 }
 
-int mca_coll_gpuipc_request(mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_form_t form,
-                            struct ompi_info_t *info, ompi_request_t **made)
+static void make_below(request_t *request, const mca_coll_gpuipc_args_t *args,
+                       mca_coll_gpuipc_form_t form, struct ompi_info_t *info)
+{
+    ompi_request_t *made = NULL;
+    int status = mca_coll_gpuipc_call_below(args, form, info, &made);
+    add_step(request, status, made, args->comm);
+}
+
+static int request_whole(mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_form_t form,
+                         struct ompi_info_t *info, ompi_request_t **made)
 {
     gpuipc_sequence_t *sequence =
         args->module->votes[form] ? &args->module->sequences[MCA_COLL_GPUIPC_NONBLOCKING] : NULL;
@@ -371,12 +414,33 @@ int mca_coll_gpuipc_request(mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_form_t
     if (votes) {
         make_below(request, &staged, MCA_COLL_GPUIPC_PERSISTENT, MPI_INFO_NULL);
     } else {
-        mca_coll_gpuipc_count_fallback(args->kind, request->task.reason);
+        mca_coll_gpuipc_count_fallback(request->stages, request->task.reason);
         mca_coll_gpuipc_stage_in(&request->staging);
         make_below(request, &staged, form, NULL);
     }
     activate(request, votes ? ON_DEVICE : BELOW);
     return OMPI_SUCCESS;
+}
+
+/* The steps take their places now, in the order of the program's calls. */
+int mca_coll_gpuipc_request(mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_form_t form,
+                            struct ompi_info_t *info, ompi_request_t **made)
+{
+    mca_coll_gpuipc_steps_t steps;
+    if (args->module->votes[MCA_COLL_GPUIPC_BLOCKING] ||
+        !mca_coll_gpuipc_find_steps(args, &steps)) {
+        return request_whole(args, form, info, made);
+    }
+    request_t *request = create(args, form == MCA_COLL_GPUIPC_PERSISTENT);
+    request->is_sliced = true;
+    request->staging = (mca_coll_gpuipc_staging_t){0};
+    for (mca_coll_gpuipc_args_t *call = steps.calls; call < steps.calls + steps.count; call++) {
+        ompi_request_t *step = NULL;
+        int status = request_whole(call, MCA_COLL_GPUIPC_PERSISTENT, MPI_INFO_NULL, &step);
+        add_step(request, status, step, call->comm);
+    }
+    *made = base_of(request);
+    return form == MCA_COLL_GPUIPC_PERSISTENT ? OMPI_SUCCESS : start(1, made);
 }
 
 void mca_coll_gpuipc_requests_close(void)

@@ -24,12 +24,11 @@ typedef struct mca_coll_gpuipc_host_copy {
  */
 static _Atomic(host_copy_t *) untouched[GPUIPC_SIDES];
 
-void mca_coll_gpuipc_count_fallback(mca_coll_gpuipc_kind_t kind, gpuipc_counter_t reason)
+void mca_coll_gpuipc_count_fallback(bool stages, gpuipc_counter_t reason)
 {
     gpuipc_count_one(&gpuipc_runtime.env, reason);
-    gpuipc_count_one(&gpuipc_runtime.env, mca_coll_gpuipc_reduces(kind)
-                                              ? GPUIPC_COUNT_COLL_STAGED_CALLS
-                                              : GPUIPC_COUNT_COLL_PASSED_CALLS);
+    gpuipc_count_one(&gpuipc_runtime.env,
+                     stages ? GPUIPC_COUNT_COLL_STAGED_CALLS : GPUIPC_COUNT_COLL_PASSED_CALLS);
 }
 
 /* Returns the bytes from the lowest of `count` elements to the highest, and where they start. */
@@ -62,7 +61,7 @@ int mca_coll_gpuipc_staging_create(staging_t *staging, mca_coll_gpuipc_args_t *a
                                    const mca_coll_gpuipc_operands_t *operands)
 {
     *staging = (staging_t){0};
-    if (!mca_coll_gpuipc_reduces(args->kind)) {
+    if (!mca_coll_gpuipc_stages(args)) {
         return OMPI_SUCCESS;
     }
     staging->operands = *operands;

@@ -66,7 +66,7 @@ bool gpuipc_runtime_configure(void)
 
 static bool publish_address(const mca_base_component_t *key, gpuipc_address_t *address)
 {
-    int status = gpuipc_launcher_publish(key, address, sizeof(*address));
+    int status = gpuipc_launcher_publish(key, address, sizeof(*address), false);
     if (status != OPAL_SUCCESS) {
         gpuipc_error_set("PMIx did not take this rank's address (error %d)", status);
     }

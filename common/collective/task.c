@@ -65,12 +65,17 @@ static bool kernel_reaches(const gpuipc_task_t *task, int side)
            (buffer->context == NULL || buffer->context == workspace_of(task)->context.handle);
 }
 
+bool gpuipc_collectives_are_allowed(const gpuipc_collectives_t *collectives)
+{
+    const gpuipc_settings_t *settings = &collectives->engine->env->settings;
+    return !settings->rings_only && settings->use_ipc && settings->batch_limit > 0;
+}
+
 static bool find_card(gpuipc_collectives_t *collectives, gpuipc_task_t *task, uint32_t size)
 {
     gpuipc_engine_t *engine = collectives->engine;
-    const gpuipc_settings_t *settings = &engine->env->settings;
     task->collectives = collectives;
-    if (settings->rings_only || !settings->use_ipc || settings->batch_limit == 0) {
+    if (!gpuipc_collectives_are_allowed(collectives)) {
         return fail(task, GPUIPC_COUNT_FALLBACK_COLL_SETTINGS);
     }
     if (!find_buffer(task, GPUIPC_SEND, size) || !find_buffer(task, GPUIPC_RECEIVE, size)) {

@@ -61,6 +61,8 @@ typedef struct {
 } gpuipc_task_t;
 
 gpuipc_collectives_t *gpuipc_collectives_add(gpuipc_engine_t *engine);
+/* Whether the settings let any run on the device. */
+bool gpuipc_collectives_are_allowed(const gpuipc_collectives_t *collectives);
 
 /*
  * Looks at the buffers of a call among `size` ranks, when the program makes it. If that succeeds

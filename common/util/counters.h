@@ -37,6 +37,8 @@
       "Reductions of device buffers through host memory")                                          \
     X(COLL_PASSED_CALLS, coll_passed_calls, false,                                                 \
       "Other collectives of device buffers that were left to messages")                            \
+    X(COLL_SLICED_CALLS, coll_sliced_calls, false,                                                 \
+      "All-reduces across nodes of which only slices crossed them")                                \
     X(COLL_SCRATCH_BYTES, coll_scratch_bytes, true,                                                \
       "Bytes of device memory in this rank's scratch")                                             \
     X(FALLBACK_COLL_COMMUNICATOR, fallback_coll_communicator, false,                               \

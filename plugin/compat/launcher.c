@@ -12,10 +12,12 @@
 #    pragma weak opal_value_t_class
 #    pragma weak opal_value_unload
 
-int gpuipc_launcher_publish(const mca_base_component_t *key, void *data, size_t size)
+int gpuipc_launcher_publish(const mca_base_component_t *key, void *data, size_t size,
+                            bool to_every_node)
 {
     int status = OPAL_SUCCESS;
-    OPAL_MODEX_SEND(status, OPAL_PMIX_LOCAL, key, data, (int32_t) size)
+    OPAL_MODEX_SEND(status, to_every_node ? OPAL_PMIX_GLOBAL : OPAL_PMIX_LOCAL, key, data,
+                    (int32_t) size)
     return status;
 }
 
@@ -79,10 +81,11 @@ const gpuipc_topology_source_t gpuipc_launcher_topology = {.loaded = loaded, .xm
 #    pragma weak opal_output_check_verbosity
 #    pragma weak opal_pmix_convert_jobid
 
-int gpuipc_launcher_publish(const mca_base_component_t *key, void *data, size_t size)
+int gpuipc_launcher_publish(const mca_base_component_t *key, void *data, size_t size,
+                            bool to_every_node)
 {
     int status = OPAL_SUCCESS;
-    OPAL_MODEX_SEND(status, PMIX_LOCAL, key, data, size);
+    OPAL_MODEX_SEND(status, to_every_node ? PMIX_GLOBAL : PMIX_LOCAL, key, data, size);
     return status;
 }
 

@@ -10,7 +10,8 @@
 #include "node/topology.h"
 
 /* Publishing returns Open MPI's status. What a lookup finds comes from malloc. */
-int gpuipc_launcher_publish(const mca_base_component_t *key, void *data, size_t size);
+int gpuipc_launcher_publish(const mca_base_component_t *key, void *data, size_t size,
+                            bool to_every_node);
 void *gpuipc_launcher_look_up(const mca_base_component_t *key, opal_proc_t *proc, size_t *size);
 void gpuipc_launcher_abort(void);
 uint32_t gpuipc_launcher_job_size(void);

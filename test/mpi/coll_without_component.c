@@ -26,10 +26,20 @@ int main(void)
         }
     }
 
-    MPI_Comm_split(MPI_COMM_WORLD, lacks, 0, &part);
+    /* Across hosts, these would come to go in slices. */
+    call_t large =
+        call_of(ALLREDUCE, BLOCKING, MPI_COMM_WORLD, lacks ? GPU_HOST : GPU_DEVICE, 100 * COUNT);
+    call_open(&large);
+    call_perform(&large);
+    call_perform(&large);
+    CHECK_EQUAL(counter_read("coll_sliced_calls"), 0);
+    call_close(&large);
+
+    MPI_Comm_split_type(MPI_COMM_WORLD, lacks ? MPI_UNDEFINED : MPI_COMM_TYPE_SHARED, 0,
+                        MPI_INFO_NULL, &part);
     if (!lacks) {
         call_run_all(part, GPU_DEVICE, COUNT, NULL);
+        MPI_Comm_free(&part);
     }
-    MPI_Comm_free(&part);
     return test_finish();
 }

@@ -14,21 +14,6 @@ static const size_t sizes[] = {EAGER_SIZE, BOUNCE_SIZE, LARGE_SIZE};
 
 static int neighbours;
 
-/* What a network interface of this rank's host has received, by the kernel's count. */
-static uint64_t bytes_received(const char *interface)
-{
-    char line[512];
-    char name[32];
-    int end = 0;
-    FILE *file = fopen("/proc/net/dev", "r");
-    CHECK(file != NULL);
-    do {
-        CHECK(fgets(line, sizeof line, file) != NULL);
-    } while (sscanf(line, " %31[^:]:%n", name, &end) != 1 || strcmp(name, interface) != 0);
-    fclose(file);
-    return strtoull(line + end, NULL, 10);
-}
-
 static void one_at_a_time(gpu_kind_t kind, size_t size)
 {
     paths_t paths = {0};
@@ -54,8 +39,8 @@ static void all_in_one_wait(gpu_kind_t kind)
 
     test_step("%s memory, in one wait", gpu_kind_name(kind));
     counters_mark();
-    uint64_t wire = bytes_received("wire");
-    uint64_t loopback = bytes_received("lo");
+    uint64_t wire = process_bytes_received("wire");
+    uint64_t loopback = process_bytes_received("lo");
     MPI_Barrier(MPI_COMM_WORLD);
     for (size_t i = 0; i < count; i++) {
         int distance = 1 + (int) (i / COUNT_OF(sizes));
@@ -79,9 +64,9 @@ static void all_in_one_wait(gpu_kind_t kind)
         expect_overlapping(&paths, world_size * (neighbours - 1), kind, kind, sizes[s]);
         remote += sizes[s] * (uint64_t) (neighbours * (world_size - neighbours));
     }
-    wire = bytes_received("wire") - wire;
+    wire = process_bytes_received("wire") - wire;
     CHECK_AT_LEAST(wire, remote);
-    CHECK_AT_MOST(bytes_received("lo") - loopback, OVERHEAD);
+    CHECK_AT_MOST(process_bytes_received("lo") - loopback, OVERHEAD);
     CHECK_EXPECTED(paths);
     test_note("%" PRIu64 " bytes came over the wire, for %" PRIu64 " of data", wire, remote);
 }

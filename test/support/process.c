@@ -140,3 +140,17 @@ bool process_is_stopped(pid_t process)
     globfree(&threads);
     return stopped;
 }
+
+uint64_t process_bytes_received(const char *interface)
+{
+    char line[512];
+    char name[32];
+    int end = 0;
+    FILE *file = fopen("/proc/net/dev", "r");
+    CHECK(file != NULL);
+    do {
+        CHECK(fgets(line, sizeof line, file) != NULL);
+    } while (sscanf(line, " %31[^:]:%n", name, &end) != 1 || strcmp(name, interface) != 0);
+    fclose(file);
+    return strtoull(line + end, NULL, 10);
+}

@@ -34,4 +34,7 @@ bool process_is_segment_descriptor(int descriptor);
 
 bool process_is_stopped(pid_t process);
 
+/* What a network interface of this rank's host has received, by the kernel's count. */
+uint64_t process_bytes_received(const char *interface);
+
 #endif

@@ -9,7 +9,7 @@ source "$CASE_SOURCE/scripts/common.sh"
 readonly first=192.0.2.1 second=192.0.2.2
 
 on_second_host() {
-    nsenter --target "$SECOND_HOST" --net --uts "$@"
+    nsenter --target "$SECOND_HOST" --net --uts --mount --wd "$@"
 }
 
 case ${1:-} in
@@ -19,11 +19,12 @@ case ${1:-} in
     other=${OMPI_MCA_btl##*,}
     LD_LIBRARY_PATH=$CASE_OMPI_LIBDIR "${CASE_MPIRUN%/*}/ompi_info" --parsable >"$output" 2>&1
     says "^mca:btl:$other:" || skip "this Open MPI has no btl/$other"
+    says "^mca:pml:${OMPI_MCA_pml:?}:" || skip "this Open MPI has no pml/$OMPI_MCA_pml"
     rm "$output"
-    exec unshare --net --uts "$0" inside
+    exec unshare --net --uts --mount "$0" inside
     ;;
 inside)
-    unshare --net --uts sleep infinity &
+    unshare --net --uts --mount sleep infinity &
     export SECOND_HOST=$!
     trap 'kill "$SECOND_HOST"' EXIT
     while [[ $(readlink "/proc/$SECOND_HOST/ns/uts") == $(readlink /proc/self/ns/uts) ]]; do
@@ -36,6 +37,11 @@ inside)
         ip link set wire up && ip link set lo up'
     sh -c "$set_up" first $first
     on_second_host sh -c "$set_up" second $second
+    # UCX looks for interfaces in /sys, which shows those of the namespace that mounted it.
+    if [[ $OMPI_MCA_pml == ucx ]]; then
+        mount -t sysfs sysfs /sys || skip "sysfs cannot be mounted"
+        on_second_host mount -t sysfs sysfs /sys
+    fi
     # The kernel may take a second to say so, and until then libfabric passes the interface over.
     until [[ $(ip link show wire) == *'state UP'* &&
         $(on_second_host ip link show wire) == *'state UP'* ]]; do
