@@ -129,14 +129,15 @@ extern mca_base_component_t mca_coll_gpuipc_job_key;
 
 /* coll_gpuipc_module.c */
 mca_coll_base_module_t *mca_coll_gpuipc_module_create(void);
-/* Forgets which ranks of the node run the component. */
+/* False too for a rank of another job, and beyond the first GPUIPC_RANK_INDICES of the node. */
+bool mca_coll_gpuipc_is_on_node(ompi_communicator_t *comm, int rank);
+/* Whether a rank of this job, on any node, is seen to run the component. */
+bool mca_coll_gpuipc_runs_on(ompi_communicator_t *comm, int rank);
+/* Forgets which ranks run the component. */
 void mca_coll_gpuipc_forget_ranks(void);
 
 /* coll_gpuipc_slots.c */
-/* Finds the module below for each slot. Returns libnbc's, or NULL. */
-mca_coll_base_module_t *mca_coll_gpuipc_find_below(mca_coll_gpuipc_module_t *module,
-                                                   ompi_communicator_t *comm, bool with_han);
-/* Does that, and fills those slots of ours that have something to do. */
+/* Finds the module below for each slot, and fills those of ours that have something to do. */
 void mca_coll_gpuipc_fill_slots(mca_coll_gpuipc_module_t *module, ompi_communicator_t *comm);
 int mca_coll_gpuipc_call_below(const mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_form_t form,
                                struct ompi_info_t *info, ompi_request_t **request);

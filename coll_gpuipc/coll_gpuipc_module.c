@@ -3,6 +3,8 @@
 
 #include "ompi/proc/proc.h"
 
+#include "compat/launcher.h"
+
 /* The ranks of this job on this node, by rising rank. A peer is NULL without the component. */
 static struct {
     gpuipc_lock_t lock;
@@ -11,6 +13,12 @@ static struct {
     opal_vpid_t ranks[GPUIPC_RANK_INDICES];
     gpuipc_peer_t *peers[GPUIPC_RANK_INDICES];
 } node = {.lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_SETUP)};
+
+/* For each rank of the job, whether its key has been found. Each lookup costs PMIx some memory. */
+static struct {
+    gpuipc_lock_t lock;
+    bool *found;
+} job = {.lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_SETUP)};
 
 static int by_rank(const void *a, const void *b)
 {
@@ -42,10 +50,35 @@ void mca_coll_gpuipc_forget_ranks(void)
 {
     atomic_store(&node.known, false);
     node.count = 0;
+    free(job.found);
+    job.found = NULL;
 }
 
-static bool find_member(opal_process_name_t name, gpuipc_member_t *member)
+bool mca_coll_gpuipc_runs_on(ompi_communicator_t *comm, int rank)
 {
+    opal_proc_t *proc = &ompi_comm_peer_lookup(comm, rank)->super;
+    if (proc->proc_name.jobid != OPAL_PROC_MY_NAME.jobid) {
+        return false;
+    }
+    gpuipc_lock(&job.lock);
+    if (job.found == NULL) {
+        job.found = calloc((size_t) ompi_comm_size(MPI_COMM_WORLD), sizeof(*job.found));
+    }
+    if (job.found != NULL && !job.found[proc->proc_name.vpid]) {
+        size_t size = 0;
+        void *value = gpuipc_launcher_look_up(&mca_coll_gpuipc_job_key, proc, &size);
+        job.found[proc->proc_name.vpid] = value != NULL;
+        free(value);
+    }
+    bool runs = job.found != NULL && job.found[proc->proc_name.vpid];
+    gpuipc_unlock(&job.lock);
+    return runs;
+}
+
+/* False if the rank is not on this node. */
+static bool find_member(ompi_communicator_t *comm, int rank, gpuipc_member_t *member)
+{
+    opal_process_name_t name = ompi_group_get_proc_name(comm->c_local_group, rank);
     if (!atomic_load(&node.known)) {
         gpuipc_lock(&node.lock);
         if (!atomic_load(&node.known)) {
@@ -57,10 +90,16 @@ static bool find_member(opal_process_name_t name, gpuipc_member_t *member)
     for (uint32_t i = 0; i < node.count && name.jobid == OPAL_PROC_MY_NAME.jobid; i++) {
         if (node.ranks[i] == name.vpid) {
             *member = (gpuipc_member_t){.peer = node.peers[i], .index = i};
-            return member->peer != NULL;
+            return true;
         }
     }
     return false;
+}
+
+bool mca_coll_gpuipc_is_on_node(ompi_communicator_t *comm, int rank)
+{
+    gpuipc_member_t member;
+    return find_member(comm, rank, &member);
 }
 
 /* Every rank of the communicator comes to the same answer. */
@@ -77,8 +116,8 @@ static bool open_sequences(mca_coll_gpuipc_module_t *module, ompi_communicator_t
     first->rank = (uint32_t) ompi_comm_rank(comm);
     first->is_shared = false;
     for (uint32_t rank = 0; rank < first->size; rank++) {
-        if (!find_member(ompi_group_get_proc_name(comm->c_local_group, (int) rank),
-                         &first->members[rank])) {
+        if (!find_member(comm, (int) rank, &first->members[rank]) ||
+            first->members[rank].peer == NULL) {
             return false;
         }
     }

@@ -12,9 +12,8 @@
 #include "coll_gpuipc.h"
 
 #include "ompi/mca/pml/pml.h"
-#include "ompi/proc/proc.h"
 
-#include "compat/launcher.h"
+#include "compat/subcommunicator.h"
 #include "util/size.h"
 
 /* A smaller call takes little longer to stage than two more steps do. */
@@ -23,6 +22,7 @@
 enum {
     /* Between MPI_ANY_TAG and the first of Open MPI's own. */
     NOTICE_TAG = -4,
+    CREATION_TAG = -5,
     /* In elements. It keeps the kernel's accesses wide. */
     SLICE_ALIGNMENT = 64
 };
@@ -49,7 +49,8 @@ static bool spans_nodes(ompi_communicator_t *comm)
 static bool could_use_device(const args_t *args)
 {
     mca_coll_gpuipc_operands_t operands;
-    return gpuipc_collectives_are_allowed(gpuipc_runtime.collectives) &&
+    return gpuipc_runtime.options.coll_across_nodes != 0 &&
+           gpuipc_collectives_are_allowed(gpuipc_runtime.collectives) &&
            mca_coll_gpuipc_has_device_buffer(args, &operands);
 }
 
@@ -118,13 +119,23 @@ bool mca_coll_gpuipc_find_steps(const args_t *args, mca_coll_gpuipc_steps_t *ste
     return true;
 }
 
-static mca_coll_gpuipc_module_t *module_of(ompi_communicator_t *comm)
+/*
+ * Returns our module, and the best one below it that has an all-reduce and makes no communicators.
+ * han does make some, and in 4.1 hands a call with one rank a node back to us for ever.
+ */
+static mca_coll_gpuipc_module_t *find_modules(ompi_communicator_t *comm,
+                                              mca_coll_base_module_t **flat)
 {
     mca_coll_base_avail_coll_t *entry = NULL;
     OPAL_LIST_FOREACH(entry, gpuipc_coll_modules_of(comm), mca_coll_base_avail_coll_t)
     {
-        if (strcmp(entry->ac_component_name, "gpuipc") == 0) {
+        const char *name = entry->ac_component_name;
+        if (strcmp(name, "gpuipc") == 0) {
             return (mca_coll_gpuipc_module_t *) entry->ac_module;
+        }
+        if (entry->ac_module->coll_allreduce != NULL && strcmp(name, "han") != 0 &&
+            strcmp(name, "cuda") != 0) {
+            *flat = entry->ac_module;
         }
     }
     return NULL;
@@ -145,44 +156,89 @@ static int free_parts(MPI_Comm comm, int key, void *value, void *extra)
     (void) extra;
     nodes_t *nodes = value;
     nodes->state = MCA_COLL_GPUIPC_NEVER;
-    if (nodes->within.comm != MPI_COMM_NULL) {
+    if (nodes->within.comm != NULL) {
         (void) PMPI_Comm_free(&nodes->within.comm);
     }
-    if (nodes->between.comm != MPI_COMM_NULL) {
+    if (nodes->between.comm != NULL) {
         (void) PMPI_Comm_free(&nodes->between.comm);
     }
     return MPI_SUCCESS;
 }
 
-/* The node with the fewest ranks sets the number of slices. */
+static bool find_greatest(ompi_communicator_t *comm, int *values, int count)
+{
+    mca_coll_base_module_t *flat = NULL;
+    (void) find_modules(comm, &flat);
+    return flat != NULL && flat->coll_allreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_MAX, comm,
+                                                flat) == OMPI_SUCCESS;
+}
+
+/* The ranks at the same place in their nodes share a slice. `places` has room for every rank. */
+static bool make_communicators(nodes_t *nodes, ompi_communicator_t *comm, int *places)
+{
+    int size = ompi_comm_size(comm);
+    int neighbours[GPUIPC_MOST_RANKS];
+    int neighbour_count = 0;
+    int own = GPUIPC_MOST_RANKS;
+    for (int rank = 0; rank < size && neighbour_count < GPUIPC_MOST_RANKS; rank++) {
+        if (mca_coll_gpuipc_is_on_node(comm, rank)) {
+            own = rank == ompi_comm_rank(comm) ? neighbour_count : own;
+            neighbours[neighbour_count++] = rank;
+        }
+    }
+    memset(places, 0, (size_t) size * sizeof(*places));
+    places[ompi_comm_rank(comm)] = own;
+    if (!find_greatest(comm, places, size)) {
+        return false;
+    }
+    int ranks_at[GPUIPC_MOST_RANKS + 1] = {0};
+    for (int rank = 0, sharers = 0; rank < size; rank++) {
+        ranks_at[places[rank]]++;
+        if (places[rank] == own) {
+            places[sharers++] = rank;
+        }
+    }
+    if (ranks_at[1] == 0 || ranks_at[GPUIPC_MOST_RANKS] > 0) {
+        return false;
+    }
+    /* The node with the fewest ranks sets their number. */
+    for (nodes->slices = 1; ranks_at[nodes->slices] == ranks_at[0];) {
+        nodes->slices++;
+    }
+    nodes->within.comm = gpuipc_subcommunicator(comm, neighbours, neighbour_count, CREATION_TAG);
+    nodes->between.comm = gpuipc_subcommunicator(comm, places, ranks_at[own], CREATION_TAG);
+    return true;
+}
+
+static bool can_take_steps(nodes_t *nodes)
+{
+    if (nodes->within.comm == NULL || nodes->between.comm == NULL) {
+        return false;
+    }
+    mca_coll_base_module_t *flat = NULL;
+    mca_coll_gpuipc_module_t *within = nodes->within.module =
+        find_modules(nodes->within.comm, &flat);
+    flat = NULL;
+    mca_coll_gpuipc_module_t *between = nodes->between.module =
+        find_modules(nodes->between.comm, &flat);
+    if (between != NULL) {
+        between->below[MCA_COLL_GPUIPC_ALLREDUCE][MCA_COLL_GPUIPC_BLOCKING] = flat;
+    }
+    return has_every_form(between, MCA_COLL_GPUIPC_ALLREDUCE) &&
+           has_every_form(within, MCA_COLL_GPUIPC_REDUCE_SCATTER) &&
+           has_every_form(within, MCA_COLL_GPUIPC_ALLGATHERV) &&
+           within->votes[MCA_COLL_GPUIPC_BLOCKING];
+}
+
+/* Every rank comes to the same answer. */
 static bool make_parts(nodes_t *nodes, ompi_communicator_t *comm)
 {
-    nodes->within.comm = nodes->between.comm = MPI_COMM_NULL;
-    if (PMPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &nodes->within.comm) !=
-            MPI_SUCCESS ||
-        PMPI_Comm_split(comm, ompi_comm_rank(nodes->within.comm), 0, &nodes->between.comm) !=
-            MPI_SUCCESS) {
-        return false;
-    }
-    const mca_coll_gpuipc_module_t *within = nodes->within.module = module_of(nodes->within.comm);
-    nodes->between.module = module_of(nodes->between.comm);
-    if (nodes->between.module != NULL) {
-        /* It has no use for one rank a node, and in 4.1 would hand the call back to us for ever. */
-        (void) mca_coll_gpuipc_find_below(nodes->between.module, nodes->between.comm, false);
-        nodes->between.module->nodes.state = MCA_COLL_GPUIPC_NEVER;
-    }
-    bool serves = has_every_form(within, MCA_COLL_GPUIPC_REDUCE_SCATTER) &&
-                  has_every_form(within, MCA_COLL_GPUIPC_ALLGATHERV) &&
-                  has_every_form(nodes->between.module, MCA_COLL_GPUIPC_ALLREDUCE) &&
-                  within->votes[MCA_COLL_GPUIPC_BLOCKING];
-    int ranks = serves ? ompi_comm_size(nodes->within.comm) : 0;
-    int least[] = {ranks, -ranks};
-    if (PMPI_Allreduce(MPI_IN_PLACE, least, 2, MPI_INT, MPI_MIN, comm) != MPI_SUCCESS ||
-        least[0] == 0 || least[1] == -1) {
-        return false;
-    }
-    nodes->slices = (uint32_t) least[0];
-    return true;
+    int *places =
+        gpuipc_must_allocate(&gpuipc_runtime.env, (size_t) ompi_comm_size(comm) * sizeof(int));
+    bool suits = make_communicators(nodes, comm, places);
+    free(places);
+    int fails = !can_take_steps(nodes);
+    return suits && find_greatest(comm, &fails, 1) && fails == 0;
 }
 
 static void change_over(nodes_t *nodes, ompi_communicator_t *comm)
@@ -202,19 +258,13 @@ static void change_over(nodes_t *nodes, ompi_communicator_t *comm)
 static bool all_listen(ompi_communicator_t *comm)
 {
     for (int rank = 1; rank < ompi_comm_size(comm); rank++) {
-        opal_proc_t *proc = &ompi_comm_peer_lookup(comm, rank)->super;
-        size_t size = 0;
-        void *found = proc->proc_name.jobid == OPAL_PROC_MY_NAME.jobid
-                          ? gpuipc_launcher_look_up(&mca_coll_gpuipc_job_key, proc, &size)
-                          : NULL;
-        if (found == NULL) {
+        if (!mca_coll_gpuipc_runs_on(comm, rank)) {
             gpuipc_log(&gpuipc_runtime.env.report, GPUIPC_LOG_DECISION,
                        "all-reduces across nodes are staged whole: rank %d is not known to run "
                        "coll/gpuipc",
                        rank);
             return false;
         }
-        free(found);
     }
     return true;
 }

@@ -121,10 +121,10 @@ static void note_below(mca_coll_gpuipc_module_t *module, mca_coll_gpuipc_kind_t 
 
 /*
  * The list holds the modules by rising priority. coll/cuda only stages, as we do, and would look at
- * each buffer once more.
+ * each buffer once more. Returns libnbc's module, or NULL.
  */
-mca_coll_base_module_t *mca_coll_gpuipc_find_below(mca_coll_gpuipc_module_t *module,
-                                                   ompi_communicator_t *comm, bool with_han)
+static mca_coll_base_module_t *find_below(mca_coll_gpuipc_module_t *module,
+                                          ompi_communicator_t *comm)
 {
     mca_coll_base_module_t *libnbc = NULL;
     mca_coll_base_avail_coll_t *entry = NULL;
@@ -132,11 +132,7 @@ mca_coll_base_module_t *mca_coll_gpuipc_find_below(mca_coll_gpuipc_module_t *mod
     OPAL_LIST_FOREACH(entry, gpuipc_coll_modules_of(comm), mca_coll_base_avail_coll_t)
     {
         mca_coll_base_module_t *other = entry->ac_module;
-        if (other == &module->super) {
-            break;
-        }
-        if (strcmp(entry->ac_component_name, "cuda") == 0 ||
-            (!with_han && strcmp(entry->ac_component_name, "han") == 0)) {
+        if (strcmp(entry->ac_component_name, "cuda") == 0) {
             continue;
         }
         libnbc = strcmp(entry->ac_component_name, "libnbc") == 0 ? other : libnbc;
@@ -171,7 +167,7 @@ static bool serves(const mca_coll_gpuipc_module_t *module, mca_coll_gpuipc_kind_
  */
 void mca_coll_gpuipc_fill_slots(mca_coll_gpuipc_module_t *module, ompi_communicator_t *comm)
 {
-    const mca_coll_base_module_t *libnbc = mca_coll_gpuipc_find_below(module, comm, true);
+    const mca_coll_base_module_t *libnbc = find_below(module, comm);
     for (int kind = 0; kind < MCA_COLL_GPUIPC_REDUCE_LOCAL; kind++) {
         if (libnbc == NULL || module->below[kind][MCA_COLL_GPUIPC_NONBLOCKING] != libnbc ||
             module->below[kind][MCA_COLL_GPUIPC_PERSISTENT] != libnbc) {

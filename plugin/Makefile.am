@@ -9,6 +9,6 @@ libplugin_la_SOURCES = \
 	compat/btl.h compat/coll.h compat/driver.c compat/driver.h compat/launcher.c compat/launcher.h \
 	compat/libnbc.c compat/libnbc.h compat/request.h \
 	compat/ob1.c compat/ob1.h compat/ompi_abi.c compat/ompi_abi.h \
-	compat/single_copy.c compat/single_copy.h \
+	compat/single_copy.c compat/single_copy.h compat/subcommunicator.h \
 	wraps/device_copies.c wraps/device_copies.h
 libplugin_la_LIBADD = ../common/libcommon.la

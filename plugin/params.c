@@ -121,8 +121,9 @@ static const number_t coll_numbers[] = {
     {"scratch_size", "64M", 0, 64 * GPUIPC_GIB, true, OPAL_INFO_LVL_3,
      &options.collectives.scratch_size,
      "Bytes of device memory, for each rank and device, through which collectives take buffers "
-     "that "
-     "cannot be mapped; a multiple of 64K; 0 keeps those collectives off the device"},
+     "that cannot be mapped; a multiple of 64K; 0 keeps those collectives off the device"},
+    {"across_nodes", "1", 0, 1, false, OPAL_INFO_LVL_6, &options.coll_across_nodes,
+     "1 lets large all-reduces cross nodes in slices, and 0 has them staged whole"},
 };
 
 /* MCA's side of each parameter: the BTL's numbers, switches and vendor, then the collectives'. */
@@ -185,8 +186,7 @@ void gpuipc_params_register_collectives(const mca_base_component_t *component)
     }
     add(component, ALGORITHM, "algorithm", "auto", "auto or slices", OPAL_INFO_LVL_6,
         "Who launches the work of a collective; auto chooses one rank of each card, and slices "
-        "makes "
-        "every rank do its share");
+        "makes every rank do its share");
 }
 
 static void allow_writes(size_t first, size_t end, bool allowed)

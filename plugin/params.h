@@ -25,6 +25,7 @@ typedef struct {
     uint64_t max_send_size;
     uint64_t exclusivity;
     uint64_t coll_priority;
+    uint64_t coll_across_nodes;
     gpuipc_collective_settings_t collectives;
 } gpuipc_options_t;
 

@@ -143,6 +143,44 @@ static void check_nonblocking_programs(void)
     }
 }
 
+static int count_copy(MPI_Comm comm, int key, void *copies, void *value, void *copy, int *is_copied)
+{
+    (void) comm;
+    (void) key;
+    (void) value;
+    (void) copy;
+    *is_copied = false;
+    ++*(int *) copies;
+    return MPI_SUCCESS;
+}
+
+/* Ours neither wait for a communicator that the program is making, nor show in its callbacks. */
+static void check_own_communicators(void)
+{
+    MPI_Comm comm = open_communicator(true, 0);
+    MPI_Comm duplicate = MPI_COMM_NULL;
+    MPI_Request request = MPI_REQUEST_NULL;
+    int key = MPI_KEYVAL_INVALID;
+    int copies = 0;
+    MPI_Comm_create_keyval(count_copy, MPI_COMM_NULL_DELETE_FN, &key, &copies);
+    MPI_Comm_set_attr(comm, key, NULL);
+    /* han would wait for it, if it made its own communicators only then. */
+    run(allreduce_of(BLOCKING, comm, GPU_HOST), false);
+    if (world_rank == 0) {
+        MPI_Comm_idup(MPI_COMM_WORLD, &duplicate, &request);
+    }
+    run(allreduce_of(BLOCKING, comm, GPU_DEVICE), false);
+    if (world_rank > 0) {
+        MPI_Comm_idup(MPI_COMM_WORLD, &duplicate, &request);
+    }
+    wait_all(1, &request);
+    run(allreduce_of(BLOCKING, comm, GPU_DEVICE), true);
+    CHECK_EQUAL(copies, 0);
+    MPI_Comm_free_keyval(&key);
+    MPI_Comm_free(&duplicate);
+    close_communicator(comm);
+}
+
 static void check_network_traffic(MPI_Comm comm)
 {
     call_t call = allreduce_of(BLOCKING, comm, GPU_DEVICE);
@@ -216,6 +254,7 @@ int main(void)
     check_host_programs_keep_their_algorithm();
     check_early_notice();
     check_nonblocking_programs();
+    check_own_communicators();
     check_equal_hosts();
     for (int ranks = 1; ranks < world_size / 2; ranks++) {
         check_unequal_hosts(ranks);
