@@ -2,6 +2,11 @@
 
 #include <sched.h>
 
+enum {
+    /* After a post of pool or VMM memory, whose transfer may not have begun yet. */
+    LOOKS_AT_OTHER_POSTS = 256
+};
+
 /* VMM memory refuses to be synchronous. Pool memory agrees, and copies to it still return early. */
 static bool follows_default_stream(const gpuipc_buffer_t *buffer)
 {
@@ -28,6 +33,7 @@ static void note(gpuipc_posts_t *posts, int ordinal, void *context)
     gpuipc_scope_t scope;
     gpuipc_enter(env, context, &scope);
     gpuipc_lock(&posts->lock);
+    uint64_t unseen = atomic_load(&posts->unseen);
     bool idle = env->device->default_stream_is_idle();
     void *busy = atomic_load(&posts->busy[ordinal]);
     if (busy == NULL || busy == context) {
@@ -36,6 +42,7 @@ static void note(gpuipc_posts_t *posts, int ordinal, void *context)
         /* Two contexts: no post clears this, and every transfer looks for itself. */
         atomic_store(&posts->busy[ordinal], (void *) posts);
     }
+    atomic_store(&posts->covered[ordinal], unseen);
     atomic_fetch_or(&posts->noted, (uint64_t) 1 << ordinal);
     gpuipc_unlock(&posts->lock);
     gpuipc_leave(env, &scope);
@@ -49,6 +56,7 @@ void gpuipc_posts_note(gpuipc_posts_t *posts, const gpuipc_buffer_t *buffer)
             (void) gpuipc_ensure_workspace(posts->gpus, buffer);
         }
         note(posts, buffer->ordinal, context_of(posts->gpus->env, buffer));
+        atomic_store(&posts->looks_left, LOOKS_AT_OTHER_POSTS);
     }
 }
 
@@ -56,10 +64,18 @@ void gpuipc_posts_note_argument(gpuipc_posts_t *posts, const gpuipc_buffer_t *bu
 {
     gpuipc_gpus_t *gpus = posts->gpus;
     uint64_t noted = atomic_load(&posts->noted);
-    if ((noted & bit_of(buffer)) != 0) {
-        note(posts, buffer->ordinal, context_of(gpus->env, buffer));
-    } else {
+    if (follows_default_stream(buffer) && !buffer->synchronous) {
         gpuipc_posts_note(posts, buffer);
+    } else if (noted == 0) {
+        return;
+    } else if (atomic_load(&posts->looks_left) <= 0) {
+        atomic_fetch_add(&posts->unseen, 1);
+        return;
+    } else {
+        atomic_fetch_sub(&posts->looks_left, 1);
+        if ((noted & bit_of(buffer)) != 0) {
+            note(posts, buffer->ordinal, context_of(gpus->env, buffer));
+        }
     }
     for (uint64_t others = noted & ~bit_of(buffer); others != 0; others &= others - 1) {
         int ordinal = __builtin_ctzll(others);
@@ -80,6 +96,7 @@ void gpuipc_prior_work_find(const gpuipc_env_t *env, const gpuipc_posts_t *posts
     if (buffer->kind == GPUIPC_MEMORY_HOST || buffer->synchronous ||
         (follows_default_stream(buffer) && posts != NULL &&
          (atomic_load(&posts->noted) & bit_of(buffer)) != 0 &&
+         atomic_load(&posts->covered[buffer->ordinal]) == atomic_load(&posts->unseen) &&
          atomic_load(&posts->busy[buffer->ordinal]) == NULL)) {
         return;
     }

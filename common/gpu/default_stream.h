@@ -17,15 +17,21 @@ typedef struct {
 /*
  * What the default stream was doing when sends and receives were posted. If it has been idle since
  * the latest, no transfer waits for it, and so none waits for a kernel that was launched after the
- * post. The engine owns the object, and any thread may use it.
+ * post. Looking costs as much as a small message, so posts of other memory go unseen while pools
+ * and VMM are not in use. The engine owns the object, and any thread may use it.
  */
 typedef struct {
     gpuipc_gpus_t *gpus;
     gpuipc_lock_t lock;
-    /* A bit for each device on which every post is noted: those where pools or VMM were met. */
+    /* A bit for each device on which posts are noted: those where pools or VMM were met. */
     _Atomic uint64_t noted;
     /* For each device, the context whose default stream was busy, or NULL. */
     _Atomic(void *) busy[GPUIPC_MAX_DEVICES];
+    /* How many more posts of other memory are looked at. */
+    _Atomic int32_t looks_left;
+    /* The posts that went unseen, and for each device how many of them its latest look followed. */
+    _Atomic uint64_t unseen;
+    _Atomic uint64_t covered[GPUIPC_MAX_DEVICES];
 } gpuipc_posts_t;
 
 /* For the very buffer that a message is sent from. */

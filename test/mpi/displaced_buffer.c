@@ -1,7 +1,7 @@
 /*
  * A cudaMemset just before the call comes first also when the buffer argument is another
  * allocation, and a datatype's displacement leads from there to the data. The argument is the call:
- * "send" or "receive". Rank 1 makes it, and rank 0 has a host buffer.
+ * "send", "receive" or "late-receive". Rank 1 makes it, and rank 0 has a host buffer.
  */
 #include "support.h"
 
@@ -12,7 +12,8 @@
 
 enum {
     DATA_TAG,
-    POSTED_TAG
+    POSTED_TAG,
+    UNUSED_TAG
 };
 
 typedef struct {
@@ -23,6 +24,8 @@ typedef struct {
 } shape_t;
 
 static gpu_spin_t *spin;
+/* Whether so many other posts come first that gpuipc no longer looks at the stream for each. */
+static bool after_others;
 
 /* Each block is followed by a gap of its own size. */
 static size_t extent_of(shape_t shape)
@@ -53,6 +56,16 @@ static void check_bytes(gpu_buffer_t buffer, size_t block, char in_blocks, char 
     gpu_free(seen);
 }
 
+static void post_and_cancel(gpu_buffer_t buffer, int count)
+{
+    for (int i = 0; i < count; i++) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        MPI_Irecv(buffer.data, 1, MPI_BYTE, 0, UNUSED_TAG, MPI_COMM_WORLD, &request);
+        MPI_Cancel(&request);
+        wait_all(1, &request);
+    }
+}
+
 static void act_on_device(bool sends, gpu_buffer_t argument, gpu_kind_t kind, shape_t shape)
 {
     gpu_buffer_t data = gpu_alloc(kind, extent_of(shape));
@@ -60,6 +73,11 @@ static void act_on_device(bool sends, gpu_buffer_t argument, gpu_kind_t kind, sh
     MPI_Request request = MPI_REQUEST_NULL;
     gpu_set_unsynchronized(data, OLD);
     gpu_synchronize();
+    if (after_others) {
+        /* This one finds the default stream idle. */
+        post_and_cancel(data, 1);
+        post_and_cancel(argument, 300);
+    }
 
     /* The default stream waits for this kernel, so the memset is late on any machine. */
     gpu_spin_start(spin, BUSY_SECONDS);
@@ -109,6 +127,7 @@ int main(int argc, char **argv)
         {1, 1000, true}, {1, 2000000, false}, {100, 16, true}, {2000, 100, false}};
     test_start();
     CHECK(argc == 2);
+    after_others = strcmp(argv[1], "late-receive") == 0;
     bool sends = strcmp(argv[1], "send") == 0;
     spin = gpu_spin_create();
     gpu_spin_make_blocking(spin);
