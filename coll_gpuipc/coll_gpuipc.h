@@ -21,19 +21,24 @@
 #include "runtime.h"
 
 /* X(constant, name). The reductions come first. */
-#define MCA_COLL_GPUIPC_KINDS(X)                                                                   \
-    X(ALLREDUCE, allreduce)                                                                        \
-    X(REDUCE, reduce)                                                                              \
-    X(REDUCE_SCATTER, reduce_scatter)                                                              \
-    X(REDUCE_SCATTER_BLOCK, reduce_scatter_block)                                                  \
-    X(SCAN, scan)                                                                                  \
-    X(EXSCAN, exscan)                                                                              \
-    X(BCAST, bcast)                                                                                \
-    X(ALLGATHER, allgather)                                                                        \
-    X(ALLGATHERV, allgatherv)                                                                      \
-    X(ALLTOALL, alltoall)                                                                          \
-    X(ALLTOALLV, alltoallv)                                                                        \
-    X(GATHER, gather) X(GATHERV, gatherv) X(SCATTER, scatter) X(SCATTERV, scatterv)
+/* clang-format off */
+#define MCA_COLL_GPUIPC_KINDS(X) \
+    X(ALLREDUCE, allreduce) \
+    X(REDUCE, reduce) \
+    X(REDUCE_SCATTER, reduce_scatter) \
+    X(REDUCE_SCATTER_BLOCK, reduce_scatter_block) \
+    X(SCAN, scan) \
+    X(EXSCAN, exscan) \
+    X(BCAST, bcast) \
+    X(ALLGATHER, allgather) \
+    X(ALLGATHERV, allgatherv) \
+    X(ALLTOALL, alltoall) \
+    X(ALLTOALLV, alltoallv) \
+    X(GATHER, gather) \
+    X(GATHERV, gatherv) \
+    X(SCATTER, scatter) \
+    X(SCATTERV, scatterv)
+/* clang-format on */
 
 #define MCA_COLL_GPUIPC_CONSTANT(constant, name) MCA_COLL_GPUIPC_##constant,
 typedef enum {

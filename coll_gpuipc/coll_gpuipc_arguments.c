@@ -126,6 +126,9 @@ static bool find_span(const args_t *args, int side, int other, gpuipc_span_t *sp
 /* A rank that also has a host buffer refuses in either case, so one span decides, for speed. */
 bool mca_coll_gpuipc_has_device_buffer(const args_t *args, mca_coll_gpuipc_operands_t *operands)
 {
+    if (!gpuipc_driver_has_started()) {
+        return false;
+    }
     if (mca_coll_gpuipc_stages(args)) {
         find_operands(args, operands);
         return operands->on_device[GPUIPC_SEND] || operands->on_device[GPUIPC_RECEIVE];

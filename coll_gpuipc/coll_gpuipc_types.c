@@ -13,37 +13,25 @@ typedef enum {
 } family_t;
 
 /* By handle, since ids differ within a series, and weakly, since not every build has each. */
-#define TYPES(X)                                                                                   \
-    X(float, FLOATING)                                                                             \
-    X(double, FLOATING)                                                                            \
-    X(int, SIGNED)                                                                                 \
-    X(long, SIGNED)                                                                                \
-    X(int64_t, SIGNED)                                                                             \
-    X(int32_t, SIGNED)                                                                             \
-    X(long_long_int, SIGNED)                                                                       \
-    X(short_float, FLOATING)                                                                       \
-    X(real, FLOATING)                                                                              \
-    X(dblprec, FLOATING) X(real2, FLOATING) X(real4, FLOATING) X(real8, FLOATING) X(               \
-        integer, SIGNED) X(integer1, SIGNED) X(integer2, SIGNED) X(integer4, SIGNED)               \
-        X(integer8, SIGNED) X(char, SIGNED) X(signed_char, SIGNED) X(short, SIGNED) X(             \
-            int8_t, SIGNED) X(int16_t, SIGNED) X(aint, SIGNED) X(offset, SIGNED) X(count, SIGNED)  \
-            X(unsigned_char, UNSIGNED) X(unsigned_short, UNSIGNED) X(unsigned, UNSIGNED)           \
-                X(unsigned_long, UNSIGNED) X(unsigned_long_long, UNSIGNED) X(uint8_t, UNSIGNED)    \
-                    X(uint16_t, UNSIGNED) X(uint32_t, UNSIGNED) X(uint64_t, UNSIGNED)              \
-                        X(byte, UNSIGNED) X(c_bool, UNSIGNED) X(cxx_bool, UNSIGNED)                \
-                            X(logical, SIGNED) X(logical1, SIGNED) X(logical2, SIGNED)             \
-                                X(logical4, SIGNED) X(logical8, SIGNED) X(c_complex, COMPLEX)      \
-                                    X(c_float_complex, COMPLEX) X(c_double_complex, COMPLEX)       \
-                                        X(cxx_cplex, COMPLEX) X(cxx_dblcplex, COMPLEX)             \
-                                            X(cplex, COMPLEX) X(dblcplex, COMPLEX)                 \
-                                                X(complex8, COMPLEX) X(complex16, COMPLEX)         \
-                                                    X(short_int, SIGNED_INT) X(2int, SIGNED_INT)   \
-                                                        X(long_int, SIGNED_INT) X(2integer,        \
-                                                                                  SIGNED_INT)      \
-                                                            X(float_int, FLOATING_INT)             \
-                                                                X(double_int, FLOATING_INT)        \
-                                                                    X(2real, TWO_FLOATING)         \
-                                                                        X(2dblprec, TWO_FLOATING)
+/* clang-format off */
+#define TYPES(X) \
+    X(float, FLOATING) X(double, FLOATING) X(int, SIGNED) X(long, SIGNED) X(int64_t, SIGNED) \
+    X(int32_t, SIGNED) X(long_long_int, SIGNED) X(short_float, FLOATING) X(real, FLOATING) \
+    X(dblprec, FLOATING) X(real2, FLOATING) X(real4, FLOATING) X(real8, FLOATING) \
+    X(integer, SIGNED) X(integer1, SIGNED) X(integer2, SIGNED) X(integer4, SIGNED) \
+    X(integer8, SIGNED) X(char, SIGNED) X(signed_char, SIGNED) X(short, SIGNED) X(int8_t, SIGNED) \
+    X(int16_t, SIGNED) X(aint, SIGNED) X(offset, SIGNED) X(count, SIGNED) \
+    X(unsigned_char, UNSIGNED) X(unsigned_short, UNSIGNED) X(unsigned, UNSIGNED) \
+    X(unsigned_long, UNSIGNED) X(unsigned_long_long, UNSIGNED) X(uint8_t, UNSIGNED) \
+    X(uint16_t, UNSIGNED) X(uint32_t, UNSIGNED) X(uint64_t, UNSIGNED) X(byte, UNSIGNED) \
+    X(c_bool, UNSIGNED) X(cxx_bool, UNSIGNED) X(logical, SIGNED) X(logical1, SIGNED) \
+    X(logical2, SIGNED) X(logical4, SIGNED) X(logical8, SIGNED) X(c_complex, COMPLEX) \
+    X(c_float_complex, COMPLEX) X(c_double_complex, COMPLEX) X(cxx_cplex, COMPLEX) \
+    X(cxx_dblcplex, COMPLEX) X(cplex, COMPLEX) X(dblcplex, COMPLEX) X(complex8, COMPLEX) \
+    X(complex16, COMPLEX) X(short_int, SIGNED_INT) X(2int, SIGNED_INT) X(long_int, SIGNED_INT) \
+    X(2integer, SIGNED_INT) X(float_int, FLOATING_INT) X(double_int, FLOATING_INT) \
+    X(2real, TWO_FLOATING) X(2dblprec, TWO_FLOATING)
+/* clang-format on */
 
 #define DECLARE(name, family)                                                                      \
     extern const char handle_##name __asm__("ompi_mpi_" #name)                                     \

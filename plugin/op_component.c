@@ -81,7 +81,7 @@ static void reduce(const void *in, void *inout, int *count, ompi_datatype_t **da
     ompi_datatype_t *type = ompi_datatype_is_predefined(*datatype)
                                 ? *datatype
                                 : ompi_datatype_get_single_predefined_type_from_args(*datatype);
-    if (!operands_were_seen() && *count > 0 &&
+    if (!operands_were_seen() && *count > 0 && gpuipc_driver_has_started() &&
         (gpuipc_is_on_device(in) || gpuipc_is_on_device(inout))) {
         reduce_through_host(module, in, inout, (size_t) *count, type);
     } else {

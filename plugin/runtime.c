@@ -105,7 +105,7 @@ bool gpuipc_runtime_acquire(const mca_base_component_t *key)
     return true;
 }
 
-static bool driver_has_started(void)
+bool gpuipc_driver_has_started(void)
 {
     static _Atomic bool seen;
     if (atomic_load_explicit(&seen, memory_order_relaxed)) {
@@ -122,7 +122,7 @@ static bool driver_has_started(void)
 bool gpuipc_is_on_device(const void *address)
 {
     gpuipc_buffer_t buffer = {.kind = GPUIPC_MEMORY_HOST};
-    if (driver_has_started()) {
+    if (gpuipc_driver_has_started()) {
         gpuipc_query(&gpuipc_runtime.env, address, &buffer);
     }
     return buffer.kind != GPUIPC_MEMORY_HOST;

@@ -52,7 +52,8 @@ void gpuipc_runtime_release(void);
  */
 gpuipc_peer_t *gpuipc_runtime_peer(const mca_base_component_t *key, opal_proc_t *proc);
 
-/* With a driver only. It costs little in a program that has not started that. */
+/* With a driver only. These cost little in a program that has not started it. */
+bool gpuipc_driver_has_started(void);
 bool gpuipc_is_on_device(const void *address);
 
 /* Ends the job during MPI_Init, saying `what` and the error. */

@@ -348,6 +348,26 @@ static bool stream_is_idle(const gpuipc_task_t *task)
     return status == GPUIPC_OK;
 }
 
+/* A rank that does all the work needs no scratch for its own buffers, which nobody else touches. */
+static void bypass_scratch(gpuipc_task_t *task)
+{
+    const gpuipc_sequence_t *sequence = task->turn.sequence;
+    bool works_alone =
+        !task->call.overlapped[GPUIPC_SEND] && !task->call.overlapped[GPUIPC_RECEIVE];
+    for (uint32_t rank = 0; rank < sequence->size; rank++) {
+        works_alone &= task->work.worker_of[rank] == sequence->rank;
+    }
+    for (int side = 0; side < GPUIPC_SIDES && works_alone; side++) {
+        gpuipc_side_t *own = &task->turn.descriptors[sequence->rank].sides[side];
+        /* A kernel would fetch managed pages one fault at a time. */
+        if (own->in_scratch && task->buffers[side].kind != GPUIPC_MEMORY_MANAGED &&
+            kernel_reaches(task, side)) {
+            own->in_scratch = false;
+            memcpy(own->spans, task->call.spans[side], sizeof(own->spans));
+        }
+    }
+}
+
 static gpuipc_task_state_t agree(gpuipc_task_t *task)
 {
     gpuipc_ranks_t ranks = gpuipc_turn_look(&task->turn, 1, false);
@@ -366,6 +386,8 @@ static gpuipc_task_state_t agree(gpuipc_task_t *task)
         return refuse(task, GPUIPC_COUNT_FALLBACK_COLL_ARGUMENTS);
     } else if (!gpuipc_work_map(&task->work)) {
         return refuse(task, GPUIPC_COUNT_FALLBACK_COLL_MAPPING);
+    } else {
+        bypass_scratch(task);
     }
     copy_scratch(task, GPUIPC_SEND);
     return GPUIPC_TASK_FILLS_SCRATCH;

@@ -23,6 +23,7 @@ cat >"$scratch/bin/mpirun" <<'SCRIPT'
 #!/usr/bin/env bash
 off='--mca op ^gpuipc' on='coll ^ucc --mca pml'
 case "$*" in
+*"coll ^gpuipc $off"*"coll_ucc_enable 1"*"-x UCC_CL_BASIC_TLS=ucp"*) name=ucc-ucp time=110 ;;
 *"coll ^gpuipc $off"*"pml ucx"*"coll_ucc_enable 1"*) name=ucc time=100 ;;
 *"coll ^ucc,gpuipc $off"*"pml ucx"*) name=ucx time=1000 ;;
 *"coll ^ucc,gpuipc $off"*smcuda*) name=smcuda time=120 ;;
@@ -83,6 +84,7 @@ not_printed 'mca_coll_gpuipc.so is not a link'
 ran 6 gpuipc coll-bcast:device
 ran 6 variant coll-bcast:device
 ran 4 ucc coll-bcast:device
+ran 4 ucc-ucp coll-bcast:device
 ran 2 ucx coll-bcast:device
 ran 0 ucx coll-iallreduce:device
 ran 0 smcuda coll-allreduce-init:device

@@ -137,6 +137,10 @@ CONTENDERS = {
                   never_runs=("accumulate", *_NOT_FOR_PEERS)),
         Contender("ucc", PEER, tuple(_UCC.split()), (GPU_FIRST,), only_runs=COLLECTIVES,
                   never_runs=(FIRST_REDUCTION, "coll-allreduce-init"), with_ucc=True),
+        # On some machines UCC's tl/cuda takes the all-reduce, and hands it to a slow algorithm.
+        Contender("ucc-ucp", PEER, (*_UCC.split(), "-x", "UCC_CL_BASIC_TLS=ucp"), (GPU_FIRST,),
+                  only_runs=COLLECTIVES, never_runs=(FIRST_REDUCTION, "coll-allreduce-init"),
+                  with_ucc=True),
         Contender("sm", PEER, _ob1("self,sm"), on_gpu=False, on_host=True,
                   never_runs=COLLECTIVES),
         Contender("raw", FLOOR, _ob1("self,sm"), ("--raw",), only_runs=("pingpong:device",)),
