@@ -34,6 +34,7 @@
     X(ALLGATHERV, allgatherv) \
     X(ALLTOALL, alltoall) \
     X(ALLTOALLV, alltoallv) \
+    X(ALLTOALLW, alltoallw) \
     X(GATHER, gather) \
     X(GATHERV, gatherv) \
     X(SCATTER, scatter) \
@@ -97,6 +98,8 @@ typedef struct {
     const int *counts;
     const int *displacements;
     ompi_datatype_t *type;
+    /* In place of `type`. Displacements are then in bytes. */
+    ompi_datatype_t *const *types;
 } mca_coll_gpuipc_buffer_t;
 
 /* As the program gave them. Reductions and Bcast have their count and type in `receive`. */

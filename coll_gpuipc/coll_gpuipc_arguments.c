@@ -1,6 +1,8 @@
 /* Turns the arguments of each collective into the spans that this rank sends and receives. */
 #include "coll_gpuipc.h"
 
+#include "compat/datatype.h"
+
 typedef mca_coll_gpuipc_args_t args_t;
 typedef mca_coll_gpuipc_buffer_t buffer_t;
 
@@ -100,9 +102,15 @@ static block_t sent_block(const args_t *args, int rank, int to)
     }
 }
 
-/* False if the block has gaps. Its span then tells only where it starts, and whether it is empty.
- */
-static bool find_span(const args_t *args, int side, int other, gpuipc_span_t *span)
+typedef struct {
+    /* Of the first element, as a buffer argument would give it. */
+    uint64_t address;
+    size_t count;
+    const ompi_datatype_t *type;
+} elements_t;
+
+/* False if that side of the exchange with the other rank has no bytes. */
+static bool find_elements(const args_t *args, int side, int other, elements_t *elements)
 {
     int rank = ompi_comm_rank(args->comm);
     bool stays = other == rank &&
@@ -112,15 +120,15 @@ static bool find_span(const args_t *args, int side, int other, gpuipc_span_t *sp
         side == GPUIPC_SEND ? sent_block(args, rank, other) : received_block(args, rank, other);
     const buffer_t *buffer = block.buffer;
     size_t count = stays || buffer == NULL ? 0 : count_for(buffer, block.block);
-    *span = (gpuipc_span_t){0};
     if (count == 0) {
-        return true;
+        return false;
     }
+    const ompi_datatype_t *type = buffer->types != NULL ? buffer->types[block.block] : buffer->type;
     ptrdiff_t index = buffer->displacements != NULL ? buffer->displacements[block.block]
                                                     : (ptrdiff_t) block.block * buffer->count;
-    *span = (gpuipc_span_t){address_of(buffer->buffer, buffer->type, index),
-                            count * buffer->type->super.size};
-    return ompi_datatype_is_contiguous_memory_layout(buffer->type, (int32_t) count) != 0;
+    ptrdiff_t offset = buffer->types != NULL ? index : index * extent_of(type);
+    *elements = (elements_t){(uintptr_t) buffer->buffer + (uint64_t) offset, count, type};
+    return type->super.size > 0;
 }
 
 /* A rank that also has a host buffer refuses in either case, so one span decides, for speed. */
@@ -135,10 +143,9 @@ bool mca_coll_gpuipc_has_device_buffer(const args_t *args, mca_coll_gpuipc_opera
     }
     for (int side = 0; side < GPUIPC_SIDES; side++) {
         for (int other = 0; other < ompi_comm_size(args->comm); other++) {
-            gpuipc_span_t span;
-            (void) find_span(args, side, other, &span);
-            if (span.bytes > 0) {
-                return is_on_device(span.address);
+            elements_t elements;
+            if (find_elements(args, side, other, &elements)) {
+                return is_on_device(elements.address + (uint64_t) elements.type->super.true_lb);
             }
         }
     }
@@ -211,22 +218,41 @@ static bool sides_overlap(const gpuipc_call_t *call, int size)
     return false;
 }
 
+static bool describe_span(const args_t *args, int side, int other, gpuipc_call_t *call)
+{
+    gpuipc_layout_t *layout = &call->layouts[side][other];
+    elements_t elements;
+    int64_t first = 0;
+    if (!find_elements(args, side, other, &elements)) {
+        return true;
+    }
+    if (!gpuipc_layout_of(&elements.type->super, elements.count, layout, &first)) {
+        return false;
+    }
+    call->spans[side][other] = (gpuipc_span_t){elements.address + (uint64_t) first,
+                                               elements.count * elements.type->super.size};
+    call->has_gaps[side] |= layout->level_count > 1;
+    return true;
+}
+
 bool mca_coll_gpuipc_describe(const args_t *args, const mca_coll_gpuipc_operands_t *operands,
                               gpuipc_call_t *call)
 {
-    memset(call, 0, sizeof(*call));
+    memset(call, 0, offsetof(gpuipc_call_t, layouts));
     if (mca_coll_gpuipc_reduces(args->kind)) {
         return describe_reduction(args, operands, call);
     }
-    call->overlapped[GPUIPC_SEND] =
-        args->send.buffer == MPI_IN_PLACE &&
-        (args->kind == MCA_COLL_GPUIPC_ALLTOALL || args->kind == MCA_COLL_GPUIPC_ALLTOALLV);
+    call->overlapped[GPUIPC_SEND] = args->send.buffer == MPI_IN_PLACE &&
+                                    args->kind >= MCA_COLL_GPUIPC_ALLTOALL &&
+                                    args->kind <= MCA_COLL_GPUIPC_ALLTOALLW;
     for (int side = 0; side < GPUIPC_SIDES; side++) {
         for (int other = 0; other < ompi_comm_size(args->comm); other++) {
-            if (!find_span(args, side, other, &call->spans[side][other])) {
+            if (!describe_span(args, side, other, call)) {
                 return false;
             }
         }
     }
-    return call->overlapped[GPUIPC_SEND] || !sides_overlap(call, ompi_comm_size(args->comm));
+    /* Spans with gaps may interleave. */
+    return call->overlapped[GPUIPC_SEND] || call->has_gaps[GPUIPC_SEND] ||
+           call->has_gaps[GPUIPC_RECEIVE] || !sides_overlap(call, ompi_comm_size(args->comm));
 }

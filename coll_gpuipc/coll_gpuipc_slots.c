@@ -38,6 +38,14 @@
 #define TO_MANY_TAKES void *rbuf, const int *ns, const int *at, ompi_datatype_t *rtype
 #define TO_MANY_KEEPS RECEIVE(.counts = ns, .displacements = at)
 #define TO_MANY_GIVES R.buffer, R.counts, R.displacements, R.type
+#define TYPES_TAKES                                                                                \
+    const void *sbuf, const int *sns, const int *sat, ompi_datatype_t *const *stypes, void *rbuf,  \
+        const int *ns, const int *at, ompi_datatype_t *const *rtypes
+#define TYPES_KEEPS                                                                                \
+    SEND(.counts = sns, .displacements = sat, .types = stypes),                                    \
+        .receive = {.buffer = rbuf, .counts = ns, .displacements = at, .types = rtypes}
+#define TYPES_GIVES                                                                                \
+    S.buffer, S.counts, S.displacements, S.types, R.buffer, R.counts, R.displacements, R.types
 #define ROOT_TAKES int root
 #define ROOT_KEEPS .root = root
 #define ROOT_GIVES args->root
@@ -53,6 +61,7 @@
 #define ALLGATHERV(part) ONE_##part, TO_MANY_##part
 #define ALLTOALL(part) ONE_##part, TO_ONE_##part
 #define ALLTOALLV(part) MANY_##part, TO_MANY_##part
+#define ALLTOALLW(part) TYPES_##part
 #define GATHER(part) ONE_##part, TO_ONE_##part, ROOT_##part
 #define GATHERV(part) ONE_##part, TO_MANY_##part, ROOT_##part
 #define SCATTER(part) ONE_##part, TO_ONE_##part, ROOT_##part

@@ -6,11 +6,11 @@ AM_CFLAGS = $(WARN_CFLAGS) -pthread -fvisibility=hidden
 libcommon_la_SOURCES = \
 	collective/call.h collective/card.c collective/card.h collective/sequence.c \
 	collective/sequence.h collective/task.c collective/task.h collective/work.c \
-	collective/work.h \
+	collective/work.h collective/scratch.c collective/scratch.h \
 	message/get.c message/get.h message/pull.c message/push.c message/ring.c message/ring.h \
 	message/staging.h \
 	window/access.c window/access.h window/atomic.c window/atomic.h \
-	layout/packing.c layout/packing.h \
+	layout/layout.c layout/layout.h layout/packing.c layout/packing.h \
 	engine/engine.c engine/engine.h \
 	remote/offer.c remote/offer.h remote/path.c remote/path.h \
 	remote/remote_copy.c remote/remote_copy.h remote/route.c remote/route.h \

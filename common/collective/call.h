@@ -3,6 +3,7 @@
 #define GPUIPC_COLLECTIVE_CALL_H
 
 #include "kernels/reduce.h"
+#include "layout/layout.h"
 #include "remote/offer.h"
 
 enum {
@@ -37,6 +38,10 @@ typedef struct {
     bool overlapped[GPUIPC_SIDES];
     /* The spans hold bytes that are no part of the data, and must stay as they are. */
     bool has_padding;
+    /* That side is packed into scratch, or unpacked from it. A span's address is that of byte 0. */
+    bool has_gaps[GPUIPC_SIDES];
+    /* Of the spans that have bytes, on a side with gaps. They come last, and need no clearing. */
+    gpuipc_layout_t layouts[GPUIPC_SIDES][GPUIPC_MOST_RANKS];
 } gpuipc_call_t;
 
 typedef struct {
@@ -56,6 +61,10 @@ typedef struct {
     /* About when this process last had work on its card. */
     uint64_t card_time;
     bool wants_all_to_work;
+    /* Its buffers are in scratch, and within `bounce_limit`; its gaps would take a kernel anyway.
+     */
+    bool is_small_in_scratch;
+    bool has_many_blocks;
     /* For the setup of a persistent collective: the rank's board, and the calls that it has seen.
      */
     uint32_t board;

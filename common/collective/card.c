@@ -113,15 +113,20 @@ bool gpuipc_card_has_kernels(gpuipc_card_t *card)
     return atomic_load(&workspace->kernels_state) == GPUIPC_KERNELS_USABLE;
 }
 
-void gpuipc_card_reduce(gpuipc_card_t *card, gpuipc_action_t action, gpuipc_reduction_t *operands)
+void gpuipc_card_launch(gpuipc_card_t *card, gpuipc_kernel_t kernel, gpuipc_grid_t grid,
+                        void *argument)
 {
     const gpuipc_workspace_t *workspace = atomic_load(&card->workspace);
+    gpuipc_must(
+        workspace->env,
+        workspace->env->device->launch(&workspace->kernels, kernel, grid, argument, card->stream),
+        "launch a collective's kernel");
+}
+
+void gpuipc_card_reduce(gpuipc_card_t *card, gpuipc_action_t action, gpuipc_reduction_t *operands)
+{
     operands->op = action.op;
     operands->type = action.type;
     operands->form = action.form;
-    gpuipc_grid_t grid = gpuipc_reduction_grid(operands);
-    gpuipc_must(workspace->env,
-                workspace->env->device->launch(&workspace->kernels, GPUIPC_KERNEL_REDUCE, grid,
-                                               operands, card->stream),
-                "launch a reduction");
+    gpuipc_card_launch(card, GPUIPC_KERNEL_REDUCE, gpuipc_reduction_grid(operands), operands);
 }

@@ -51,6 +51,8 @@ void gpuipc_scratch_return(gpuipc_card_t *card, gpuipc_scratch_t *scratch);
 bool gpuipc_card_has_kernels(gpuipc_card_t *card);
 
 /* Inside the context, once there are kernels. A failure ends the job. */
+void gpuipc_card_launch(gpuipc_card_t *card, gpuipc_kernel_t kernel, gpuipc_grid_t grid,
+                        void *argument);
 void gpuipc_card_reduce(gpuipc_card_t *card, gpuipc_action_t action, gpuipc_reduction_t *operands);
 
 #endif

@@ -1,5 +1,7 @@
 #include "collective/task.h"
 
+#include "collective/scratch.h"
+#include "layout/packing.h"
 #include "util/size.h"
 #include "util/thread.h"
 
@@ -7,8 +9,8 @@
 #define LONG_ABSENCE (GPUIPC_MILLISECOND / 10)
 
 enum {
-    /* Keeps every type whole, and the kernel's accesses wide. */
-    CHUNK_ALIGNMENT = 256
+    /* A collective through the host moves its data several times, where a message does so once. */
+    BOUNCE_SHARE = 4
 };
 
 static const gpuipc_env_t *env_of(const gpuipc_task_t *task)
@@ -34,8 +36,14 @@ static bool find_buffer(gpuipc_task_t *task, int side, uint32_t size)
     uint64_t high = 0;
     for (const gpuipc_span_t *span = task->call.spans[side]; span < task->call.spans[side] + size;
          span++) {
-        low = span->bytes > 0 ? gpuipc_min(low, span->address) : low;
-        high = span->bytes > 0 ? gpuipc_max(high, span->address + span->bytes) : high;
+        int64_t below = 0;
+        int64_t above = (int64_t) span->bytes;
+        if (span->bytes > 0 && task->call.has_gaps[side]) {
+            gpuipc_layout_bounds(&task->call.layouts[side][span - task->call.spans[side]], &below,
+                                 &above);
+        }
+        low = span->bytes > 0 ? gpuipc_min(low, span->address + (uint64_t) below) : low;
+        high = span->bytes > 0 ? gpuipc_max(high, span->address + (uint64_t) above) : high;
     }
     gpuipc_buffer_t *buffer = &task->buffers[side];
     buffer->kind = GPUIPC_MEMORY_HOST;
@@ -48,12 +56,17 @@ static bool find_buffer(gpuipc_task_t *task, int side, uint32_t size)
            gpuipc_buffer_reaches(env_of(task), buffer, start, high - low);
 }
 
+static bool needs_scratch(const gpuipc_call_t *call, int side)
+{
+    return call->overlapped[side] || call->has_gaps[side];
+}
+
 /* Peers are not asked whether they will open a handle, so one that may leak is not made. */
 static bool is_mappable(const gpuipc_task_t *task, int side)
 {
     const gpuipc_device_t *device = env_of(task)->device;
     const gpuipc_buffer_t *buffer = &task->buffers[side];
-    return buffer->kind == GPUIPC_MEMORY_PLAIN && !task->call.overlapped[side] &&
+    return buffer->kind == GPUIPC_MEMORY_PLAIN && !needs_scratch(&task->call, side) &&
            buffer->context == workspace_of(task)->context.handle &&
            (device->exports_may_leak == NULL || !device->exports_may_leak());
 }
@@ -91,9 +104,18 @@ static bool find_card(gpuipc_collectives_t *collectives, gpuipc_task_t *task, ui
     gpuipc_card_t *card = &collectives->cards[workspace->ordinal];
     task->work.engine = engine;
     task->work.card = card;
-    return (gpuipc_card_open(card, workspace) &&
-            (!task->call.action.reduces || gpuipc_card_has_kernels(card))) ||
-           fail(task, GPUIPC_COUNT_FALLBACK_COLL_RESOURCES);
+    const bool *has_gaps = task->call.has_gaps;
+    bool needs_kernel =
+        task->call.action.reduces || has_gaps[GPUIPC_SEND] || has_gaps[GPUIPC_RECEIVE];
+    if (!gpuipc_card_open(card, workspace) || (needs_kernel && !gpuipc_card_has_kernels(card))) {
+        return fail(task, GPUIPC_COUNT_FALLBACK_COLL_RESOURCES);
+    }
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        if (has_gaps[side] && !kernel_reaches(task, side)) {
+            return fail(task, GPUIPC_COUNT_FALLBACK_COLL_ARGUMENTS);
+        }
+    }
+    return true;
 }
 
 bool gpuipc_task_prepare(gpuipc_collectives_t *collectives, gpuipc_task_t *task, uint32_t size)
@@ -169,77 +191,20 @@ void gpuipc_task_cancel_setup(gpuipc_task_t *task)
     task->state = refuse(task, GPUIPC_COUNT_FALLBACK_COLL_PEER);
 }
 
-static bool offer(const gpuipc_task_t *task, const gpuipc_buffer_t *buffer, gpuipc_offer_t *made)
+static void describe_size(const gpuipc_task_t *task, gpuipc_descriptor_t *own)
 {
-    gpuipc_engine_t *engine = task->collectives->engine;
-    if (task->turn.sequence->size == 1) {
-        return true;
-    }
-    gpuipc_offer_make(&engine->cache, &engine->gpus, NULL, buffer, buffer->base, buffer->size, true,
-                      made);
-    return made->source == GPUIPC_SOURCE_EXPORTED;
-}
-
-/*
- * Gives each span that goes through scratch a place, counted from 1, and returns how many there
- * are. Spans that are sent to several ranks share one. So do a reduction's input and output.
- */
-static uint32_t assign_places(const gpuipc_task_t *task, const gpuipc_descriptor_t *own,
-                              uint32_t places[GPUIPC_SIDES][GPUIPC_MOST_RANKS])
-{
-    uint32_t count = 0;
+    uint64_t longest = 0;
     for (int side = 0; side < GPUIPC_SIDES; side++) {
-        const gpuipc_span_t *spans = task->call.spans[side];
         for (uint32_t i = 0; i < task->turn.sequence->size && own->sides[side].in_scratch; i++) {
-            uint32_t place = own->action.reduces ? places[GPUIPC_SEND][i] : 0;
-            for (uint32_t earlier = 0; earlier < i && !own->action.reduces; earlier++) {
-                place = memcmp(&spans[earlier], &spans[i], sizeof(*spans)) == 0
-                            ? places[side][earlier]
-                            : place;
-            }
-            places[side][i] = spans[i].bytes == 0 ? 0 : place != 0 ? place : ++count;
+            uint64_t bytes = task->call.spans[side][i].bytes;
+            longest = gpuipc_max(longest, bytes);
+            own->has_many_blocks |=
+                bytes > 0 && task->call.has_gaps[side] &&
+                gpuipc_layout_blocks(&task->call.layouts[side][i]) >= GPUIPC_BLOCKS_FOR_KERNEL;
         }
     }
-    return count;
-}
-
-static bool lay_out_scratch(gpuipc_task_t *task, gpuipc_descriptor_t *own)
-{
-    uint32_t places[GPUIPC_SIDES][GPUIPC_MOST_RANKS] = {{0}};
-    uint32_t count = assign_places(task, own, places);
-    uint64_t stride = 0;
-    for (int side = 0; side < GPUIPC_SIDES; side++) {
-        for (uint32_t i = 0; i < GPUIPC_MOST_RANKS; i++) {
-            stride =
-                places[side][i] != 0 ? gpuipc_max(stride, task->call.spans[side][i].bytes) : stride;
-        }
-    }
-    if (count == 0) {
-        return true;
-    }
-    stride = gpuipc_round_up(stride, CHUNK_ALIGNMENT);
-    gpuipc_card_t *card = task->work.card;
-    gpuipc_offer_t made = {0};
-    if (!gpuipc_scratch_take(card, task->collectives->settings.scratch_size, count * stride,
-                             &task->scratch) ||
-        !offer(task, &card->scratch, &made)) {
-        return false;
-    }
-    if (task->scratch.span.bytes < count * stride) {
-        stride = task->scratch.span.bytes / count / CHUNK_ALIGNMENT * CHUNK_ALIGNMENT;
-        own->chunk_limit = stride;
-        gpuipc_error_set("other collectives hold too much of the scratch memory");
-    }
-    for (int side = 0; side < GPUIPC_SIDES; side++) {
-        for (uint32_t i = 0; i < GPUIPC_MOST_RANKS; i++) {
-            if (places[side][i] != 0) {
-                own->sides[side].offer = made;
-                own->sides[side].spans[i].address =
-                    task->scratch.span.address + (places[side][i] - 1) * stride;
-            }
-        }
-    }
-    return stride > 0;
+    own->is_small_in_scratch =
+        longest > 0 && longest <= env_of(task)->settings.bounce_limit / BOUNCE_SHARE;
 }
 
 static bool describe(gpuipc_task_t *task, gpuipc_descriptor_t *own)
@@ -260,14 +225,17 @@ static bool describe(gpuipc_task_t *task, gpuipc_descriptor_t *own)
                task->turn.sequence->size * sizeof(gpuipc_span_t));
         described->in_scratch =
             task->buffers[side].kind != GPUIPC_MEMORY_HOST &&
-            !(task->is_mappable[side] && offer(task, &task->buffers[side], &described->offer));
+            !(task->is_mappable[side] &&
+              gpuipc_work_offer(&task->work, &task->buffers[side], &described->offer));
     }
     if (own->sides[GPUIPC_RECEIVE].in_scratch && task->call.has_padding &&
         !kernel_reaches(task, GPUIPC_RECEIVE)) {
         gpuipc_error_set("its type has padding, and its result is in another context");
         return false;
     }
-    return lay_out_scratch(task, own);
+    describe_size(task, own);
+    return gpuipc_scratch_lay_out(&task->call, &task->work,
+                                  task->collectives->settings.scratch_size, &task->scratch, own);
 }
 
 static gpuipc_task_state_t post(gpuipc_task_t *task)
@@ -290,48 +258,6 @@ static gpuipc_task_state_t post(gpuipc_task_t *task)
     }
     gpuipc_turn_reach(&task->turn, 1);
     return GPUIPC_TASK_AWAITS_DESCRIPTORS;
-}
-
-static const gpuipc_side_t *own_side(const gpuipc_task_t *task, int side)
-{
-    return &task->turn.descriptors[task->turn.sequence->rank].sides[side];
-}
-
-/* Starts the copies of this round between the program's buffer and the scratch. */
-static void copy_scratch(const gpuipc_task_t *task, int side)
-{
-    const gpuipc_env_t *env = env_of(task);
-    const gpuipc_span_t *places = own_side(task, side)->spans;
-    if (!own_side(task, side)->in_scratch) {
-        return;
-    }
-    gpuipc_scope_t scope;
-    gpuipc_workspace_enter(workspace_of(task), &scope);
-    uint64_t last_place = 0;
-    for (uint32_t i = 0; i < task->turn.sequence->size; i++) {
-        uint64_t bytes = gpuipc_work_bytes(&task->work, places[i].bytes, task->round);
-        char *place = (char *) (uintptr_t) places[i].address;
-        char *buffer =
-            (char *) (uintptr_t) task->call.spans[side][i].address + task->round * task->work.chunk;
-        if (bytes > 0 && side == GPUIPC_RECEIVE && task->call.has_padding) {
-            /* A reduction of one input is a copy that leaves the padding alone. */
-            gpuipc_action_t action = task->call.action;
-            action.form = GPUIPC_REDUCE_ALL;
-            gpuipc_card_reduce(task->work.card, action,
-                               &(gpuipc_reduction_t){.inputs = {(uintptr_t) place},
-                                                     .outputs = {(uintptr_t) buffer},
-                                                     .bytes = bytes,
-                                                     .count = 1});
-        } else if (bytes > 0 && places[i].address != last_place) {
-            last_place = places[i].address;
-            gpuipc_must(env,
-                        side == GPUIPC_SEND
-                            ? env->device->copy(place, buffer, bytes, task->work.card->stream)
-                            : env->device->copy(buffer, place, bytes, task->work.card->stream),
-                        "copy to or from scratch memory");
-        }
-    }
-    gpuipc_leave(env, &scope);
 }
 
 static bool stream_is_idle(const gpuipc_task_t *task)
@@ -358,10 +284,10 @@ static void bypass_scratch(gpuipc_task_t *task)
         works_alone &= task->work.worker_of[rank] == sequence->rank;
     }
     for (int side = 0; side < GPUIPC_SIDES && works_alone; side++) {
-        gpuipc_side_t *own = &task->turn.descriptors[sequence->rank].sides[side];
+        gpuipc_side_t *own = gpuipc_work_own_side(&task->work, side);
         /* A kernel would fetch managed pages one fault at a time. */
-        if (own->in_scratch && task->buffers[side].kind != GPUIPC_MEMORY_MANAGED &&
-            kernel_reaches(task, side)) {
+        if (own->in_scratch && !task->call.has_gaps[side] &&
+            task->buffers[side].kind != GPUIPC_MEMORY_MANAGED && kernel_reaches(task, side)) {
             own->in_scratch = false;
             memcpy(own->spans, task->call.spans[side], sizeof(own->spans));
         }
@@ -384,18 +310,21 @@ static gpuipc_task_state_t agree(gpuipc_task_t *task)
     } else if (!gpuipc_work_plan(&task->work)) {
         gpuipc_error_set("the ranks' arguments do not match");
         return refuse(task, GPUIPC_COUNT_FALLBACK_COLL_ARGUMENTS);
+    } else if (task->work.is_quicker_by_host) {
+        gpuipc_error_set("it is small, and its copies to scratch would each wait for a turn");
+        return refuse(task, GPUIPC_COUNT_FALLBACK_COLL_SETTINGS);
     } else if (!gpuipc_work_map(&task->work)) {
         return refuse(task, GPUIPC_COUNT_FALLBACK_COLL_MAPPING);
     } else {
         bypass_scratch(task);
     }
-    copy_scratch(task, GPUIPC_SEND);
+    gpuipc_scratch_copy(&task->call, &task->work, GPUIPC_SEND, task->round);
     return GPUIPC_TASK_FILLS_SCRATCH;
 }
 
 static gpuipc_task_state_t filled(gpuipc_task_t *task)
 {
-    if (own_side(task, GPUIPC_SEND)->in_scratch && !stream_is_idle(task)) {
+    if (gpuipc_work_own_side(&task->work, GPUIPC_SEND)->in_scratch && !stream_is_idle(task)) {
         return task->state;
     }
     gpuipc_turn_reach(&task->turn, 2 + 2 * task->round);
@@ -433,7 +362,7 @@ static gpuipc_task_state_t collect(gpuipc_task_t *task)
     if (gpuipc_turn_look(&task->turn, 3 + 2 * task->round, true) != GPUIPC_RANKS_HAVE_COME) {
         return task->state;
     }
-    copy_scratch(task, GPUIPC_RECEIVE);
+    gpuipc_scratch_copy(&task->call, &task->work, GPUIPC_RECEIVE, task->round);
     return GPUIPC_TASK_EMPTIES_SCRATCH;
 }
 
@@ -441,15 +370,15 @@ static gpuipc_task_state_t collect(gpuipc_task_t *task)
 static gpuipc_task_state_t emptied(gpuipc_task_t *task)
 {
     bool is_last = task->round + 1 == task->work.rounds;
-    if ((is_last || !own_side(task, GPUIPC_SEND)->in_scratch) &&
-        own_side(task, GPUIPC_RECEIVE)->in_scratch && !stream_is_idle(task)) {
+    if ((is_last || !gpuipc_work_own_side(&task->work, GPUIPC_SEND)->in_scratch) &&
+        gpuipc_work_own_side(&task->work, GPUIPC_RECEIVE)->in_scratch && !stream_is_idle(task)) {
         return task->state;
     }
     if (is_last) {
         return end(task, GPUIPC_TASK_DONE);
     }
     task->round++;
-    copy_scratch(task, GPUIPC_SEND);
+    gpuipc_scratch_copy(&task->call, &task->work, GPUIPC_SEND, task->round);
     return GPUIPC_TASK_FILLS_SCRATCH;
 }
 

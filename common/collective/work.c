@@ -71,6 +71,22 @@ static void share_out(gpuipc_work_t *work, bool all_work, uint64_t longest, bool
                                                                : workers;
 }
 
+/* A rank pays two turns on the card for its scratch, and the host none. */
+static bool is_quicker_by_host(const gpuipc_work_t *work)
+{
+    const gpuipc_descriptor_t *all = work->turn->descriptors;
+    bool any = false;
+    for (uint32_t rank = 0; rank < size_of(work); rank++) {
+        if (all[rank].has_many_blocks) {
+            return false;
+        }
+        for (uint32_t other = 0; other < size_of(work) && all[rank].is_small_in_scratch; other++) {
+            any |= other != rank && gpuipc_devices_alternate(&all[rank].device, &all[other].device);
+        }
+    }
+    return any;
+}
+
 bool gpuipc_work_plan(gpuipc_work_t *work)
 {
     const gpuipc_descriptor_t *all = work->turn->descriptors;
@@ -94,8 +110,21 @@ bool gpuipc_work_plan(gpuipc_work_t *work)
     }
     work->chunk = gpuipc_min(longest, limit);
     work->rounds = gpuipc_round_up(longest, work->chunk) / work->chunk;
+    work->is_quicker_by_host = !all_work && is_quicker_by_host(work);
     share_out(work, all_work, longest, has_one_span);
     return true;
+}
+
+bool gpuipc_work_offer(const gpuipc_work_t *work, const gpuipc_buffer_t *buffer,
+                       gpuipc_offer_t *made)
+{
+    gpuipc_engine_t *engine = work->engine;
+    if (work->turn->sequence->size == 1) {
+        return true;
+    }
+    gpuipc_offer_make(&engine->cache, &engine->gpus, NULL, buffer, buffer->base, buffer->size, true,
+                      made);
+    return made->source == GPUIPC_SOURCE_EXPORTED;
 }
 
 /* Whether we reduce span `index`, or make the copies to rank `index`. */

@@ -23,6 +23,8 @@ typedef struct {
 
     uint64_t chunk;
     uint64_t rounds;
+    /* The call should not run on the device. */
+    bool is_quicker_by_host;
     /* For each rank, the one that works for it. */
     uint8_t worker_of[GPUIPC_MOST_RANKS];
     /* Of a reduction with a single span: into how many it is cut, and which is ours, if any. */
@@ -36,6 +38,10 @@ typedef struct {
     gpuipc_import_t *imports[GPUIPC_SIDES * GPUIPC_MOST_RANKS];
 } gpuipc_work_t;
 
+/* Exports one of this rank's allocations for the other ranks, if there are any. */
+bool gpuipc_work_offer(const gpuipc_work_t *work, const gpuipc_buffer_t *buffer,
+                       gpuipc_offer_t *made);
+
 /* False if the ranks' calls do not match, which the module below is left to report. */
 bool gpuipc_work_plan(gpuipc_work_t *work);
 
@@ -45,6 +51,11 @@ void gpuipc_work_unmap(gpuipc_work_t *work);
 
 /* Starts our part of one round on the card's stream. A failure ends the job. */
 void gpuipc_work_launch(const gpuipc_work_t *work, uint64_t round);
+
+static inline gpuipc_side_t *gpuipc_work_own_side(const gpuipc_work_t *work, int side)
+{
+    return &work->turn->descriptors[work->turn->sequence->rank].sides[side];
+}
 
 /* How many bytes of a span belong to that round. */
 static inline uint64_t gpuipc_work_bytes(const gpuipc_work_t *work, uint64_t bytes, uint64_t round)

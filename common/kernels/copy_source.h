@@ -5,7 +5,7 @@
 #include "kernels/copy.h"
 #include "kernels/wide.h"
 
-/* `word_size` is a constant in every caller, so only one branch is compiled. */
+/* Where `word_size` is a constant, only one branch is compiled. */
 GPUIPC_INLINE wide_t load_word(uint64_t word_size, uint64_t from, uint64_t i)
 {
     wide_t word = {0};
@@ -103,15 +103,15 @@ GPUIPC_ENTRY(gpuipc_copy_pieces, gpuipc_pieces_t, job)
     const wide_t piece = GPUIPC_LOAD(wide_t, job->table, index);
     uint64_t scattered = piece[0] | (uint64_t) piece[1] << 32;
     uint64_t packed = job->packed + piece[2];
-    uint64_t size = piece[3];
+    uint32_t size = piece[3];
     uint64_t to = job->scatters ? scattered : packed;
     uint64_t from = job->scatters ? packed : scattered;
-    if ((to | from | size) % sizeof(uint64_t) == 0) {
-        copy_words(sizeof(uint64_t), to, from, size / sizeof(uint64_t), thread, threads);
-    } else if ((to | from | size) % sizeof(uint32_t) == 0) {
-        copy_words(sizeof(uint32_t), to, from, size / sizeof(uint32_t), thread, threads);
-    } else {
-        copy_words(sizeof(uint8_t), to, from, size, thread, threads);
+    uint64_t bits = to | from | size;
+    uint32_t word_size = bits % sizeof(uint64_t) == 0   ? sizeof(uint64_t)
+                         : bits % sizeof(uint32_t) == 0 ? sizeof(uint32_t)
+                                                        : sizeof(uint8_t);
+    for (uint32_t at = thread * word_size; at < size; at += threads * word_size) {
+        store_word(word_size, to + at, 0, load_word(word_size, from + at, 0));
     }
 }
 

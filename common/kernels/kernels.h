@@ -32,6 +32,7 @@
 #define GPUIPC_KERNELS(X)                                                                          \
     X(COPY_MANY, gpuipc_copy_many, gpuipc_batch_t)                                                 \
     X(COPY_PIECES, gpuipc_copy_pieces, gpuipc_pieces_t)                                            \
+    X(COPY_LAYOUTS, gpuipc_copy_layouts, gpuipc_layout_copies_t)                                   \
     X(REDUCE, gpuipc_reduce, gpuipc_reduction_t)
 
 #define GPUIPC_KERNEL_CONSTANT(constant, function, type) GPUIPC_KERNEL_##constant,
@@ -54,5 +55,6 @@ static inline const char *gpuipc_kernel_name(gpuipc_kernel_t kernel)
 /* The sources, for whoever includes this after defining their words. */
 #ifdef GPUIPC_ENTRY
 #include "kernels/copy_source.h"
+#include "kernels/layout_source.h"
 #include "kernels/reduce_source.h"
 #endif

@@ -8,9 +8,7 @@ enum {
     /* A longer block is cut, so that no thread of the kernel has much more to do than another. */
     LONGEST_PIECE = 512,
     MOST_PIECES = MOST_BLOCKS + GPUIPC_BOUNCE_ROOM / LONGEST_PIECE,
-    MOST_THREADS_PER_PIECE = 32,
-    /* Fewer blocks do not repay the kernel's wait for room on the card. */
-    KERNEL_FROM = 16
+    MOST_THREADS_PER_PIECE = 32
 };
 
 static bool launch_kernel(const gpuipc_env_t *env, gpuipc_workspace_t *workspace,
@@ -59,7 +57,7 @@ void gpuipc_packing_flush(gpuipc_packing_t *packing)
     gpuipc_enter(env, workspace->context.handle, &scope);
     /* A kernel cannot see into another context. */
     const void *context = packing->buffer.context;
-    bool by_kernel = packing->count >= KERNEL_FROM && env->settings.batch_limit > 0 &&
+    bool by_kernel = packing->count >= GPUIPC_BLOCKS_FOR_KERNEL && env->settings.batch_limit > 0 &&
                      !env->settings.rings_only &&
                      (context == NULL || context == workspace->context.handle);
     if (by_kernel) {

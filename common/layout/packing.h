@@ -9,6 +9,11 @@
 #include "engine/engine.h"
 #include "kernels/copy.h"
 
+/* Fewer blocks do not repay the kernel's wait for room on the card. */
+enum {
+    GPUIPC_BLOCKS_FOR_KERNEL = 16
+};
+
 /* The caller sets the first five, and zeroes the rest. */
 typedef struct {
     gpuipc_engine_t *engine;

@@ -46,7 +46,7 @@
     X(FALLBACK_COLL_ARGUMENTS, fallback_coll_arguments, false,                                     \
       "Collectives whose op, datatype or mix of buffers the device path does not serve")           \
     X(FALLBACK_COLL_SETTINGS, fallback_coll_settings, false,                                       \
-      "Collectives kept off the device by rings_only, use_ipc or batch_limit")                     \
+      "Collectives kept off the device by rings_only, use_ipc, batch_limit or bounce_limit")       \
     X(FALLBACK_COLL_PEER, fallback_coll_peer, false,                                               \
       "Collectives that another rank kept off the device")                                         \
     X(FALLBACK_COLL_MAPPING, fallback_coll_mapping, false,                                         \

@@ -106,6 +106,7 @@ static call_t draw_call(group_t *group, const pairing_t *pairing)
     call.form = random_below(random, FORM_COUNT);
     call.root = (int) random_below(random, size);
     call.in_place = one_in(random, 3);
+    call.by_types = call.collective == ALLTOALLV && one_in(random, 2);
     call.has_empty_blocks = pairing == NULL && one_in(random, 4);
     /* Open MPI's own gives wrong data then, on host memory too. */
     if (call.collective == ALLTOALLV && call.in_place && call.form != BLOCKING) {
@@ -124,7 +125,7 @@ static call_t draw_call(group_t *group, const pairing_t *pairing)
         element_size = 2 * sizeof(uint32_t);
     }
     call.count = draw_count(&call, element_size, random);
-    /* Open MPI copies a rank's own share of such a call element by element. */
+    /* If such a call is passed, Open MPI copies a rank's own share element by element. */
     if (has_gaps && call.collective >= REDUCTION_COUNT) {
         call.count %= 200;
     }

@@ -15,6 +15,7 @@ typedef struct {
     bool device;
     bool host;
     bool gaps;
+    bool unequal_blocks;
     bool needs_scratch;
 } bytes_t;
 
@@ -55,12 +56,15 @@ static void add_side(bytes_t *bytes, const call_t *call, const side_t *side)
     MPI_Aint ignored = 0;
     MPI_Aint span = 0;
     MPI_Type_get_true_extent(element->handle, &ignored, &span);
-    bytes->gaps |= element->size != (largest > 1 ? element->extent : (size_t) span);
+    bool has_gaps = element->size != (largest > 1 ? element->extent : (size_t) span);
+    bytes->gaps |= has_gaps;
+    bytes->unequal_blocks |= strcmp(element->name, "short_int") == 0;
     *(gpu_kind_is_host(side->memory.kind) ? &bytes->host : &bytes->device) = true;
     bool overwrites_input =
         call->in_place && (collective == ALLTOALL || collective == ALLTOALLV ||
                            collective == REDUCE_SCATTER || collective == REDUCE_SCATTER_BLOCK);
-    bytes->needs_scratch |= overwrites_input || !call_maps(side->memory.kind, side->memory.size);
+    bytes->needs_scratch |= overwrites_input || (has_gaps && collective >= REDUCTION_COUNT) ||
+                            !call_maps(side->memory.kind, side->memory.size);
 }
 
 static bool on_any_rank(const call_t *call, bool holds)
@@ -121,12 +125,14 @@ bool call_check_path(const call_t *call, const char *obstacle)
     bytes_t bytes = {0};
     add_side(&bytes, call, &call->send);
     add_side(&bytes, call, &call->receive);
-    bool suits = !bytes.host && (reduces ? pairing_suits_gpu(call->pairing) : !bytes.gaps);
+    bool suits =
+        !bytes.host && (reduces ? pairing_suits_gpu(call->pairing) : !bytes.unequal_blocks);
     /* Below the default eager limit. */
     suits &= call->collective != BCAST || call->form != NONBLOCKING ||
              (size_t) call->receive.counts[0] * call->pairing.element->size >= 4 * KIB;
     bool all_suit = !on_any_rank(call, !suits || !bytes.device);
-    if (obstacle == NULL && reduces && !gpu_runs_our_kernels()) {
+    bool needs_kernel = reduces || on_any_rank(call, bytes.gaps);
+    if (obstacle == NULL && needs_kernel && !gpu_runs_our_kernels()) {
         obstacle = "fallback_coll_resources";
     }
     call_describe(call);

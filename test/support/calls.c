@@ -37,7 +37,8 @@ void call_describe(const call_t *call)
 {
     test_step("%s %s%s, %s of %d %s, root %d, rank %d of %d, %s to %s, misaligned by %zu, "
               "seed %" PRIu64 ", load %" PRIu64,
-              form_names[call->form], collective_names[call->collective],
+              form_names[call->form],
+              call->by_types ? "Alltoallw" : collective_names[call->collective],
               call->in_place ? " in place" : "", call->pairing.op_name, call->count,
               call->pairing.element->name, call->root, call->rank, call->size,
               gpu_kind_name(call->send_kind), gpu_kind_name(call->receive_kind), call->misalignment,
@@ -84,6 +85,8 @@ static side_t all_blocks(const call_t *call, uint64_t salt)
         side.elements += scattered ? random_below(&random, 4) : 0;
         side.displacements[peer] = (int) side.elements;
         side.counts[peer] = block_count(call, collective == ALLTOALLV ? call->rank : peer, peer);
+        side.offsets[peer] = (int) (side.elements * call->pairing.element->extent);
+        side.types[peer] = call->pairing.element->handle;
         side.elements += side.counts[peer];
     }
     return side;
@@ -219,6 +222,10 @@ static int invoke(call_t *call, form_t form, MPI_Comm comm, char *send_image, ch
     case ALLTOALL:
         return IN_FORM(Alltoall, alltoall, source, count, type, to, count, type);
     case ALLTOALLV:
+        if (call->by_types) {
+            return IN_FORM(Alltoallw, alltoallw, source, out->counts, out->offsets, out->types, to,
+                           in->counts, in->offsets, in->types);
+        }
         return IN_FORM(Alltoallv, alltoallv, source, out->counts, out->displacements, type, to,
                        in->counts, in->displacements, type);
     case GATHER:

@@ -48,6 +48,9 @@ typedef struct {
     int counts[CALL_MAX_RANKS];
     int displacements[CALL_MAX_RANKS];
     size_t elements;
+    /* For MPI_Alltoallw. */
+    int offsets[CALL_MAX_RANKS];
+    MPI_Datatype types[CALL_MAX_RANKS];
     /* Both have guard bytes around the data. */
     gpu_buffer_t memory;
     gpu_buffer_t wanted;
@@ -63,6 +66,8 @@ typedef struct {
     bool has_empty_blocks;
     int root;
     bool in_place;
+    /* An ALLTOALLV is made by MPI_Alltoallw. */
+    bool by_types;
     uint64_t seed;
     /* The same ranks in the same order, for the calls on host memory. NULL means `comm`. */
     MPI_Comm reference;

@@ -14,6 +14,7 @@
 #include "paths.h"
 #include "process.h"
 #include "random.h"
+#include "random_types.h"
 #include "release.h"
 
 #include <stdlib.h>

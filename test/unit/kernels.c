@@ -7,6 +7,7 @@
  */
 #include "kernels/copy.h"
 #include "kernels_test.h"
+#include "layout/layout.h"
 #include "util/thread.h"
 
 #include <stdio.h>
@@ -109,6 +110,57 @@ static void check_copy_pieces(uint32_t count, uint32_t threads, uint32_t unit, b
     check_area(&pinned);
 }
 
+/* A layout of 120 * `block` bytes, and where each of its bytes lies from the first. */
+static gpuipc_layout_t random_layout(size_t block, size_t unit, int64_t *places)
+{
+    static const uint32_t counts[] = {2, 3, 4, 5};
+    gpuipc_layout_t layout = gpuipc_layout_of_block(block);
+    size_t bytes = block;
+    int64_t reach = (int64_t) block;
+    for (size_t i = 0; i < block; i++) {
+        places[i] = (int64_t) i;
+    }
+    for (uint32_t level = 0, turn = random_bits(); level < COUNT_OF(counts); level++) {
+        uint32_t count = counts[(level + turn) % COUNT_OF(counts)];
+        int64_t step = reach + (int64_t) (random_bits() % 3 * unit);
+        int64_t stride = random_bits() % 4 == 0 ? -step : step;
+        for (size_t i = bytes; i < bytes * count; i++) {
+            places[i] = places[i - bytes] + stride;
+        }
+        CHECK(gpuipc_layout_repeat(&layout, count, stride));
+        bytes *= count;
+        reach = step * count;
+    }
+    return layout;
+}
+
+/* Each copy takes a part of its bytes, between two layouts of its own. */
+static void check_copy_layouts(uint32_t count, size_t unit, size_t block, uint32_t width)
+{
+    static int64_t places[2][120 * 7 * 16];
+    test_step("%u copies between layouts, in blocks of %zu bytes", count, block);
+    gpuipc_layout_copies_t job = {0};
+    fill(&target);
+    for (uint32_t i = 0; i < count; i++) {
+        size_t middle = (2 * i + 1) * (ROOM / 2 / GPUIPC_MOST_LAYOUT_COPIES) + unit;
+        size_t first = random_bits() % 50 * unit;
+        gpuipc_layout_copy_t copy = {
+            .sides = {{(uintptr_t) source.address + middle, random_layout(block, unit, places[0])},
+                      {(uintptr_t) target.address + middle, random_layout(block, unit, places[1])}},
+            .first = first,
+            .bytes = 120 * block - first - random_bits() % 50 * unit};
+        gpuipc_layout_copies_add(&job, &copy);
+        for (size_t byte = first; byte < first + copy.bytes; byte++) {
+            target.wanted[(int64_t) middle + places[1][byte]] =
+                source.wanted[(int64_t) middle + places[0][byte]];
+        }
+    }
+    job.width = width > 0 ? width : job.width;
+    MUST(launch(&kernels, GPUIPC_KERNEL_COPY_LAYOUTS, gpuipc_layout_copies_grid(&job), &job,
+                stream));
+    check_area(&target);
+}
+
 static void check_copies(void)
 {
     static const size_t skews[] = {0, 1, 2, 4, 8, 16};
@@ -124,6 +176,11 @@ static void check_copies(void)
         check_copy_pieces(GPUIPC_KERNEL_THREADS, 2, units[i / 2], i % 2);
         check_copy_pieces(MOST_PIECES, 1, units[i / 2], i % 2);
         check_copy_pieces(MOST_PIECES, 32, units[i / 2], i % 2);
+    }
+    for (size_t unit = 1; unit <= 16; unit *= 2) {
+        check_copy_layouts(1, unit, unit, 0);
+        check_copy_layouts(GPUIPC_MOST_LAYOUT_COPIES, unit, 7 * unit, 0);
+        check_copy_layouts(3, unit, 7 * unit, 1);
     }
     check_area(&source);
 }
