@@ -5,6 +5,7 @@
 #include "btl_gpuipc.h"
 
 #include "wraps/device_copies.h"
+#include "wraps/receive_lengths.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -96,7 +97,7 @@ int mca_btl_gpuipc_get(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *en
         return mca_btl_gpuipc_window_access(endpoint, remote_address, &offer, size, false,
                                             &completion);
     }
-    get_t *get = malloc(sizeof(*get));
+    get_t *get = size <= gpuipc_receive_length_at(local_address) ? malloc(sizeof(*get)) : NULL;
     if (get == NULL) {
         return OPAL_ERROR;
     }

@@ -164,7 +164,7 @@ bool mca_coll_gpuipc_has_device_buffer(const mca_coll_gpuipc_args_t *args,
 /* The datatypes that mean something on this rank; NULL for a side that has none. */
 void mca_coll_gpuipc_find_used_types(const mca_coll_gpuipc_args_t *args,
                                      ompi_datatype_t *types[GPUIPC_SIDES]);
-/* False if the device path does not serve this op or datatype. */
+/* False if the device path does not serve this op or datatype. The caller releases the call. */
 bool mca_coll_gpuipc_describe(const mca_coll_gpuipc_args_t *args,
                               const mca_coll_gpuipc_operands_t *operands, gpuipc_call_t *call);
 

@@ -106,7 +106,7 @@ typedef struct {
     /* Of the first element, as a buffer argument would give it. */
     uint64_t address;
     size_t count;
-    const ompi_datatype_t *type;
+    ompi_datatype_t *type;
 } elements_t;
 
 /* False if that side of the exchange with the other rank has no bytes. */
@@ -123,7 +123,7 @@ static bool find_elements(const args_t *args, int side, int other, elements_t *e
     if (count == 0) {
         return false;
     }
-    const ompi_datatype_t *type = buffer->types != NULL ? buffer->types[block.block] : buffer->type;
+    ompi_datatype_t *type = buffer->types != NULL ? buffer->types[block.block] : buffer->type;
     ptrdiff_t index = buffer->displacements != NULL ? buffer->displacements[block.block]
                                                     : (ptrdiff_t) block.block * buffer->count;
     ptrdiff_t offset = buffer->types != NULL ? index : index * extent_of(type);
@@ -226,12 +226,13 @@ static bool describe_span(const args_t *args, int side, int other, gpuipc_call_t
     if (!find_elements(args, side, other, &elements)) {
         return true;
     }
-    if (!gpuipc_layout_of(&elements.type->super, elements.count, layout, &first)) {
+    if (!gpuipc_layout_of(elements.type, elements.count, layout, &first)) {
         return false;
     }
     call->spans[side][other] = (gpuipc_span_t){elements.address + (uint64_t) first,
                                                elements.count * elements.type->super.size};
-    call->has_gaps[side] |= layout->level_count > 1;
+    call->has_gaps[side] |= layout->level_count > 1 || layout->table != NULL;
+    call->held_tables[side] |= (uint32_t) (layout->table != NULL) << other;
     return true;
 }
 

@@ -72,7 +72,10 @@ static int run_with_device_buffer(mca_coll_gpuipc_args_t *args,
         follow_default_stream(args, operands);
     }
     gpuipc_task_t task;
-    if (run_on_device(args, operands, &task)) {
+    memset(task.call.held_tables, 0, sizeof(task.call.held_tables));
+    bool has_run = run_on_device(args, operands, &task);
+    gpuipc_call_release(gpuipc_runtime.collectives, &task.call);
+    if (has_run) {
         return OMPI_SUCCESS;
     }
     mca_coll_gpuipc_count_fallback(mca_coll_gpuipc_stages(args), task.reason);

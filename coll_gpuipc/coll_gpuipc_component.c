@@ -1,8 +1,10 @@
 /* What Open MPI loads: registration, and selection for each communicator. */
 #include "coll_gpuipc.h"
 
+#include "compat/datatype_tables.h"
 #include "compat/launcher.h"
 #include "compat/ompi_abi.h"
+#include "wraps/pml.h"
 
 static bool started;
 mca_base_component_t mca_coll_gpuipc_key;
@@ -54,6 +56,8 @@ static int component_close(void)
 {
     if (started) {
         started = false;
+        gpuipc_pml_restore();
+        gpuipc_datatype_tables_close();
         mca_coll_gpuipc_requests_close();
         mca_coll_gpuipc_staging_close();
         mca_coll_gpuipc_forget_ranks();
@@ -62,10 +66,14 @@ static int component_close(void)
     return OMPI_SUCCESS;
 }
 
+/* No other component's start comes after the choice of the PML, whichever that is. */
 static int init_query(bool progress_threads, bool mpi_threads)
 {
     (void) progress_threads;
     (void) mpi_threads;
+    if (started) {
+        gpuipc_pml_wrap();
+    }
     return started ? OMPI_SUCCESS : OMPI_ERR_NOT_AVAILABLE;
 }
 

@@ -242,6 +242,7 @@ static void release(request_t *request)
         OBJ_RELEASE(request->below[step].comm);
     }
     mca_coll_gpuipc_staging_destroy(&request->staging);
+    gpuipc_call_release(gpuipc_runtime.collectives, &request->task.call);
     for (size_t i = 0; i < sizeof(request->held) / sizeof(opal_object_t *); i++) {
         if (request->held[i] != NULL) {
             OBJ_RELEASE(request->held[i]);
@@ -305,6 +306,7 @@ static request_t *create(const mca_coll_gpuipc_args_t *args, bool persistent)
     atomic_init(&request->listed, false);
     request->step_count = request->step = 0;
     request->series = NULL;
+    memset(request->task.call.held_tables, 0, sizeof(request->task.call.held_tables));
     return request;
 }
 

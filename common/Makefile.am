@@ -10,14 +10,15 @@ libcommon_la_SOURCES = \
 	message/get.c message/get.h message/pull.c message/push.c message/ring.c message/ring.h \
 	message/staging.h \
 	window/access.c window/access.h window/atomic.c window/atomic.h \
-	layout/layout.c layout/layout.h layout/packing.c layout/packing.h \
+	layout/packed_message.c layout/packed_message.h layout/packing.c layout/packing.h \
+	layout/table.c layout/table.h layout/temporaries.c layout/temporaries.h \
 	engine/engine.c engine/engine.h \
 	remote/offer.c remote/offer.h remote/path.c remote/path.h \
 	remote/remote_copy.c remote/remote_copy.h remote/route.c remote/route.h \
 	channel/channel.c channel/channel.h \
 	gpu/copy_stream.c gpu/copy_stream.h gpu/default_stream.c gpu/default_stream.h gpu/gpu.c \
-	gpu/gpu.h gpu/pinned.c gpu/pinned.h gpu/stream_watch.c gpu/stream_watch.h \
-	gpu/sync_copy.c gpu/sync_copy.h gpu/workspace.c gpu/workspace.h \
+	gpu/gpu.h gpu/layout.c gpu/layout.h gpu/pinned.c gpu/pinned.h gpu/stream_watch.c \
+	gpu/stream_watch.h gpu/sync_copy.c gpu/sync_copy.h gpu/workspace.c gpu/workspace.h \
 	cache/cache.c cache/cache.h cache/exports.c cache/exports.h cache/exposed.c \
 	cache/exposed.h cache/free_predictor.c cache/free_predictor.h cache/frees.c cache/frees.h \
 	cache/hook.c cache/hook.h cache/hook_aarch64.c cache/hook_arch.h cache/hook_x86_64.c \

@@ -58,6 +58,10 @@ static const number_t numbers[] = {
     {"ring_size", "64M", 0, 64 * GPUIPC_GIB, true, OPAL_INFO_LVL_3, &SETTINGS.ring_size,
      "Bytes of device memory, for each rank and device, through which pools, managed memory and "
      "VMM are staged; a multiple of 2M; 0 stages them on the host"},
+    {"temporaries_size", "256M", 0, 64 * GPUIPC_GIB, true, OPAL_INFO_LVL_3,
+     &SETTINGS.temporaries_size,
+     "Most bytes of device memory, and of pinned memory, in which a rank packs messages with gaps "
+     "for each device; a multiple of 64K; 0 packs none"},
     {"free_timeout_ms", "1000", 0, UINT32_MAX, false, OPAL_INFO_LVL_4, &SETTINGS.free_timeout_ms,
      "Milliseconds that a free waits for peers to unmap the buffer"},
     {"bounce_limit", "1M", 0, UINT64_MAX, true, OPAL_INFO_LVL_5, &SETTINGS.bounce_limit,
@@ -106,6 +110,12 @@ static const switch_t switches[] = {
      "Map device memory between ranks; if off, device messages go through the host"},
     {"wrap_accelerator", true, OPAL_INFO_LVL_5, &options.wrap_accelerator,
      "Replace Open MPI's device copies, which go block by block and do not survive a reset"},
+    {"wrap_pml", true, OPAL_INFO_LVL_5, &options.wrap_pml,
+     "Stand before the PML, to pack messages with gaps on the device and to keep a message within "
+     "its receive"},
+    {"device_temporaries", false, OPAL_INFO_LVL_4, &options.device_temporaries,
+     "Give packed messages to a PML other than ob1 in device memory, which it must be able to "
+     "take"},
     {"close_early", true, OPAL_INFO_LVL_6, &SETTINGS.close_early,
      "Let a free also unmap the last buffer of a peer that keeps freeing buffers after one use"},
     {"batch_between_devices", false, OPAL_INFO_LVL_6, &SETTINGS.batch_between_devices,
@@ -293,6 +303,9 @@ static const char *contradiction(void)
     }
     if (SETTINGS.ring_size % (2 * GPUIPC_MIB) != 0) {
         return "btl_gpuipc_ring_size is not a multiple of 2M";
+    }
+    if (SETTINGS.temporaries_size % (64 * GPUIPC_KIB) != 0) {
+        return "btl_gpuipc_temporaries_size is not a multiple of 64K";
     }
     if (options.max_send_size > SETTINGS.inbox_size / 4) {
         return "btl_gpuipc_max_send_size is more than a quarter of btl_gpuipc_inbox_size";

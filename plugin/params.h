@@ -19,6 +19,8 @@ typedef struct {
     /* NULL leaves the choice to Open MPI. */
     const gpuipc_vendor_t *vendor;
     bool wrap_accelerator;
+    bool wrap_pml;
+    bool device_temporaries;
     bool summary;
     uint64_t eager_limit;
     uint64_t device_eager_limit;

@@ -83,7 +83,8 @@ static bool start(gpuipc_runtime_t *runtime)
     runtime->messages = gpuipc_messages_add(engine);
     runtime->windows = gpuipc_windows_add(engine, runtime->messages);
     gpuipc_windows_add_atomics(runtime->windows);
-    runtime->collectives = gpuipc_collectives_add(engine);
+    runtime->temporaries = gpuipc_temporaries_add(engine);
+    runtime->collectives = gpuipc_collectives_add(engine, runtime->temporaries);
     if (!gpuipc_engine_open(engine)) {
         gpuipc_engine_destroy(engine);
         return false;

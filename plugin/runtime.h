@@ -26,6 +26,7 @@ typedef struct {
     gpuipc_engine_t *engine;
     gpuipc_messages_t *messages;
     gpuipc_windows_t *windows;
+    gpuipc_temporaries_t *temporaries;
     gpuipc_collectives_t *collectives;
 } gpuipc_runtime_t;
 

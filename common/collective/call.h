@@ -3,7 +3,7 @@
 #define GPUIPC_COLLECTIVE_CALL_H
 
 #include "kernels/reduce.h"
-#include "layout/layout.h"
+#include "gpu/layout.h"
 #include "remote/offer.h"
 
 enum {
@@ -38,8 +38,10 @@ typedef struct {
     bool overlapped[GPUIPC_SIDES];
     /* The spans hold bytes that are no part of the data, and must stay as they are. */
     bool has_padding;
-    /* That side is packed into scratch, or unpacked from it. A span's address is that of byte 0. */
+    /* That side is packed into scratch, or unpacked from it. A span has its layout's address. */
     bool has_gaps[GPUIPC_SIDES];
+    /* A bit for each layout whose table the call holds. */
+    uint32_t held_tables[GPUIPC_SIDES];
     /* Of the spans that have bytes, on a side with gaps. They come last, and need no clearing. */
     gpuipc_layout_t layouts[GPUIPC_SIDES][GPUIPC_MOST_RANKS];
 } gpuipc_call_t;
@@ -61,9 +63,8 @@ typedef struct {
     /* About when this process last had work on its card. */
     uint64_t card_time;
     bool wants_all_to_work;
-    /* Its buffers are in scratch, and within `bounce_limit`; its gaps would take a kernel anyway.
-     */
     bool is_small_in_scratch;
+    /* Its gaps would take a kernel through the host too. */
     bool has_many_blocks;
     /* For the setup of a persistent collective: the rank's board, and the calls that it has seen.
      */

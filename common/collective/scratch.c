@@ -87,16 +87,14 @@ static void launch_layout_copies(const gpuipc_work_t *work, gpuipc_layout_copies
 static void add_layout_copy(const gpuipc_call_t *call, const gpuipc_work_t *work, int side,
                             uint32_t span, uint64_t round, gpuipc_layout_copies_t *job)
 {
-    gpuipc_layout_copy_t copy = {.first = round * work->chunk,
-                                 .bytes =
-                                     gpuipc_work_bytes(work, call->spans[side][span].bytes, round)};
-    int program = side == GPUIPC_SEND ? GPUIPC_FROM : GPUIPC_TO;
-    int scratch = side == GPUIPC_SEND ? GPUIPC_TO : GPUIPC_FROM;
-    copy.sides[program].address = call->spans[side][span].address;
-    copy.sides[program].layout = call->layouts[side][span];
-    copy.sides[scratch].address =
-        gpuipc_work_own_side(work, side)->spans[span].address - copy.first;
-    copy.sides[scratch].layout = gpuipc_layout_of_block(call->spans[side][span].bytes);
+    uint64_t first = round * work->chunk;
+    const gpuipc_span_t *own = &call->spans[side][span];
+    gpuipc_layout_copy_t copy =
+        gpuipc_packed_copy(&call->layouts[side][span], own->address,
+                           gpuipc_work_own_side(work, side)->spans[span].address - first,
+                           own->bytes, side == GPUIPC_RECEIVE);
+    copy.first = first;
+    copy.bytes = gpuipc_work_bytes(work, own->bytes, round);
     if (job->count == GPUIPC_MOST_LAYOUT_COPIES) {
         launch_layout_copies(work, job);
     }

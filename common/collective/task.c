@@ -8,11 +8,6 @@
 /* After a shorter absence the program has hardly had a turn on the card. */
 #define LONG_ABSENCE (GPUIPC_MILLISECOND / 10)
 
-enum {
-    /* A collective through the host moves its data several times, where a message does so once. */
-    BOUNCE_SHARE = 4
-};
-
 static const gpuipc_env_t *env_of(const gpuipc_task_t *task)
 {
     return task->collectives->engine->env;
@@ -73,9 +68,7 @@ static bool is_mappable(const gpuipc_task_t *task, int side)
 
 static bool kernel_reaches(const gpuipc_task_t *task, int side)
 {
-    const gpuipc_buffer_t *buffer = &task->buffers[side];
-    return buffer->ordinal == workspace_of(task)->ordinal &&
-           (buffer->context == NULL || buffer->context == workspace_of(task)->context.handle);
+    return gpuipc_workspace_owns(workspace_of(task), &task->buffers[side]);
 }
 
 bool gpuipc_collectives_are_allowed(const gpuipc_collectives_t *collectives)
@@ -114,8 +107,24 @@ static bool find_card(gpuipc_collectives_t *collectives, gpuipc_task_t *task, ui
         if (has_gaps[side] && !kernel_reaches(task, side)) {
             return fail(task, GPUIPC_COUNT_FALLBACK_COLL_ARGUMENTS);
         }
+        for (uint32_t held = task->call.held_tables[side]; held != 0; held &= held - 1) {
+            if (!gpuipc_table_bring(collectives->temporaries, workspace,
+                                    &task->call.layouts[side][__builtin_ctz(held)])) {
+                return fail(task, GPUIPC_COUNT_FALLBACK_COLL_RESOURCES);
+            }
+        }
     }
     return true;
+}
+
+void gpuipc_call_release(const gpuipc_collectives_t *collectives, gpuipc_call_t *call)
+{
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        for (uint32_t *held = &call->held_tables[side]; *held != 0; *held &= *held - 1) {
+            gpuipc_table_release(collectives->temporaries,
+                                 call->layouts[side][__builtin_ctz(*held)].table);
+        }
+    }
 }
 
 bool gpuipc_task_prepare(gpuipc_collectives_t *collectives, gpuipc_task_t *task, uint32_t size)
@@ -204,7 +213,7 @@ static void describe_size(const gpuipc_task_t *task, gpuipc_descriptor_t *own)
         }
     }
     own->is_small_in_scratch =
-        longest > 0 && longest <= env_of(task)->settings.bounce_limit / BOUNCE_SHARE;
+        longest > 0 && longest <= gpuipc_small_on_shared_card(&env_of(task)->settings);
 }
 
 static bool describe(gpuipc_task_t *task, gpuipc_descriptor_t *own)
@@ -440,12 +449,14 @@ static void destroy(void *state)
     gpuipc_boards_destroy(&((gpuipc_collectives_t *) state)->boards);
 }
 
-gpuipc_collectives_t *gpuipc_collectives_add(gpuipc_engine_t *engine)
+gpuipc_collectives_t *gpuipc_collectives_add(gpuipc_engine_t *engine,
+                                             gpuipc_temporaries_t *temporaries)
 {
     const gpuipc_feature_t feature = {.context_ended = context_ended, .destroy = destroy};
     gpuipc_collectives_t *collectives =
         gpuipc_engine_add_feature(engine, feature, sizeof(*collectives));
     collectives->engine = engine;
+    collectives->temporaries = temporaries;
     gpuipc_boards_init(&collectives->boards, &engine->node);
     for (int ordinal = 0; ordinal < GPUIPC_MAX_DEVICES; ordinal++) {
         gpuipc_lock_init(&collectives->cards[ordinal].lock, GPUIPC_LOCK_SETUP);

@@ -13,6 +13,7 @@
 #define GPUIPC_COLLECTIVE_TASK_H
 
 #include "collective/work.h"
+#include "layout/table.h"
 
 typedef struct {
     uint64_t scratch_size;
@@ -22,6 +23,7 @@ typedef struct {
 
 typedef struct {
     gpuipc_engine_t *engine;
+    gpuipc_temporaries_t *temporaries;
     /* The component sets them before its first call. */
     gpuipc_collective_settings_t settings;
     gpuipc_boards_t boards;
@@ -60,7 +62,11 @@ typedef struct {
     uint64_t round;
 } gpuipc_task_t;
 
-gpuipc_collectives_t *gpuipc_collectives_add(gpuipc_engine_t *engine);
+gpuipc_collectives_t *gpuipc_collectives_add(gpuipc_engine_t *engine,
+                                             gpuipc_temporaries_t *temporaries);
+
+/* Lets go of the call's tables. */
+void gpuipc_call_release(const gpuipc_collectives_t *collectives, gpuipc_call_t *call);
 /* Whether the settings let any run on the device. */
 bool gpuipc_collectives_are_allowed(const gpuipc_collectives_t *collectives);
 

@@ -21,6 +21,7 @@ typedef struct gpuipc_copy_stream {
     /* Not yet in the stream. Copies are held back only behind others. */
     gpuipc_fifo_t held;
     gpuipc_batch_t batch;
+    gpuipc_layout_copies_t packings;
     uint64_t held_bytes;
     uint64_t unmarked_bytes;
     uint32_t unmarked_ops;
@@ -83,6 +84,72 @@ static void add_started(stream_t *stream, gpuipc_op_t *op, uint64_t size)
     gpuipc_fifo_push(&stream->ops, &op->item);
     stream->unmarked_bytes += size;
     stream->unmarked_ops++;
+}
+
+typedef struct {
+    const gpuipc_device_t *device;
+    void *stream;
+    char *packed;
+    bool scatters;
+} block_copies_t;
+
+static bool copy_block(void *state, uint64_t address, uint64_t size)
+{
+    block_copies_t *copies = state;
+    char *block = (char *) (uintptr_t) address;
+    char *packed = copies->packed;
+    copies->packed += size;
+    return copies->device->copy(copies->scatters ? block : packed,
+                                copies->scatters ? packed : block, size,
+                                copies->stream) == GPUIPC_OK;
+}
+
+static void copy_blocks(const gpuipc_env_t *env, const stream_t *stream,
+                        const gpuipc_layout_copy_t *copy)
+{
+    bool scatters = gpuipc_layout_blocks(&copy->sides[GPUIPC_TO].layout) > 1;
+    int with_gaps = scatters ? GPUIPC_TO : GPUIPC_FROM;
+    uint64_t packed = copy->sides[scatters ? GPUIPC_FROM : GPUIPC_TO].address;
+    block_copies_t copies = {env->device, stream->handle, (char *) (uintptr_t) packed, scatters};
+    bool started =
+        gpuipc_layout_walk(&copy->sides[with_gaps].layout, copy->sides[with_gaps].address,
+                           copy->bytes, copy_block, &copies);
+    gpuipc_must(env, started ? GPUIPC_OK : GPUIPC_FAILED, "copy device memory");
+}
+
+static void start_packings(gpuipc_workspace_t *workspace, stream_t *stream)
+{
+    gpuipc_layout_copies_t *job = &stream->packings;
+    if (job->count == 0) {
+        return;
+    }
+    mark_if_due(workspace->env->device, stream);
+    bool launched = gpuipc_kernels_launch(workspace, GPUIPC_KERNEL_COPY_LAYOUTS,
+                                          gpuipc_layout_copies_grid(job), job, stream->handle);
+    for (uint32_t i = 0; i < job->count; i++) {
+        if (!launched) {
+            copy_blocks(workspace->env, stream, &job->copies[i]);
+        }
+        add_started(stream, op_of(gpuipc_fifo_pop(&stream->held)), job->copies[i].bytes);
+    }
+    job->count = 0;
+}
+
+void gpuipc_workspace_submit_packing(gpuipc_workspace_t *workspace, uint32_t stream,
+                                     gpuipc_op_t *op, const gpuipc_layout_copy_t *copy)
+{
+    stream_t *on = &workspace->streams[stream];
+    gpuipc_scope_t scope;
+    gpuipc_workspace_enter(workspace, &scope);
+    gpuipc_lock(&workspace->streams_lock);
+    gpuipc_layout_copies_add(&on->packings, copy);
+    gpuipc_fifo_push(&on->held, &op->item);
+    if (on->ops.first == NULL || on->packings.count == GPUIPC_MOST_LAYOUT_COPIES) {
+        start_packings(workspace, on);
+    }
+    atomic_fetch_add(&workspace->copies, 1);
+    gpuipc_unlock(&workspace->streams_lock);
+    gpuipc_leave(workspace->env, &scope);
 }
 
 static void start_held(gpuipc_workspace_t *workspace, stream_t *stream)
@@ -208,6 +275,7 @@ int gpuipc_workspace_poll(gpuipc_workspace_t *workspace, uint32_t streams)
             gpuipc_scope_t scope;
             gpuipc_workspace_enter(workspace, &scope);
             start_held(workspace, &workspace->streams[i]);
+            start_packings(workspace, &workspace->streams[i]);
             take_ended(workspace->env, &workspace->streams[i], &ended);
             gpuipc_leave(workspace->env, &scope);
         }

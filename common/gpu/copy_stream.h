@@ -9,6 +9,7 @@
 #ifndef GPUIPC_GPU_COPY_STREAM_H
 #define GPUIPC_GPU_COPY_STREAM_H
 
+#include "gpu/layout.h"
 #include "gpu/workspace.h"
 #include "util/fifo.h"
 
@@ -37,6 +38,12 @@ void gpuipc_copy_streams_destroy(gpuipc_workspace_t *workspace);
 /* Unless this fails, a poll calls the op's `ended`, which may happen before this returns. */
 gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t stream,
                                         gpuipc_op_t *op, const gpuipc_copy_t *copy);
+/*
+ * The same for what gpuipc_packed_copy gives, on a stream that takes nothing else. Without kernels
+ * each block is copied by itself. A failure ends the job.
+ */
+void gpuipc_workspace_submit_packing(gpuipc_workspace_t *workspace, uint32_t stream,
+                                     gpuipc_op_t *op, const gpuipc_layout_copy_t *copy);
 /* `streams` has a bit for each. Never waits, and returns how many copies have ended. */
 int gpuipc_workspace_poll(gpuipc_workspace_t *workspace, uint32_t streams);
 

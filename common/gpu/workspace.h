@@ -63,6 +63,14 @@ bool gpuipc_kernels_launch(gpuipc_workspace_t *workspace, gpuipc_kernel_t kernel
 bool gpuipc_kernels_copy(gpuipc_workspace_t *workspace, gpuipc_batch_t *batch,
                          uint32_t most_thread_blocks, void *stream);
 
+/* Whether the device buffer is on the workspace's device, and in no other context. */
+static inline bool gpuipc_workspace_owns(const gpuipc_workspace_t *workspace,
+                                         const gpuipc_buffer_t *buffer)
+{
+    return buffer->ordinal == workspace->ordinal &&
+           (buffer->context == NULL || buffer->context == workspace->context.handle);
+}
+
 /* Whether our kernel may copy between `buffer` and memory mapped from the device `other`. */
 bool gpuipc_workspace_kernel_reaches(const gpuipc_workspace_t *workspace,
                                      const gpuipc_buffer_t *buffer,

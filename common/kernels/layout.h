@@ -17,8 +17,21 @@ typedef struct {
     uint64_t reciprocal;
 } gpuipc_level_t;
 
-/* Equal blocks at nested strides, the innermost first. Level 0 is the block, whose stride is 1. */
+/* One of an irregular layout's blocks. It ends where the next begins. */
 typedef struct {
+    uint64_t first_byte;
+    uint64_t place;
+} gpuipc_block_t;
+
+/*
+ * Bytes at nested strides, the innermost first. Level 0 has the stride 1. It is one block, or else
+ * the blocks of a table.
+ */
+typedef struct {
+    struct gpuipc_table *table;
+    /* Where a kernel finds the table's blocks. */
+    uint64_t blocks;
+    uint64_t block_count;
     uint64_t level_count;
     gpuipc_level_t levels[GPUIPC_LAYOUT_LEVELS];
 } gpuipc_layout_t;
@@ -28,7 +41,7 @@ enum {
     GPUIPC_TO
 };
 
-/* Bytes are numbered in the order of their layout. Each address is that of byte 0. */
+/* Bytes are numbered in the order of their layout. Places are counted from each address. */
 typedef struct {
     struct {
         uint64_t address;

@@ -5,7 +5,17 @@
 #include "kernels/copy_source.h"
 #include "kernels/layout.h"
 
-/* How far that byte lies from byte 0. A division would take longer, to run and to compile. */
+GPUIPC_INLINE uint64_t place_in_table(const gpuipc_layout_t *layout, uint64_t byte)
+{
+    uint64_t block = layout->blocks;
+    for (uint64_t left = layout->block_count; left > 1; left -= left / 2) {
+        uint64_t middle = block + left / 2 * sizeof(gpuipc_block_t);
+        block = GPUIPC_LOAD(uint64_t, middle, 0) <= byte ? middle : block;
+    }
+    return GPUIPC_LOAD(uint64_t, block, 1) + byte - GPUIPC_LOAD(uint64_t, block, 0);
+}
+
+/* A division would take longer, to run and to compile. */
 GPUIPC_INLINE uint64_t place_in(const gpuipc_layout_t *layout, uint64_t byte)
 {
     uint64_t place = 0;
@@ -16,7 +26,9 @@ GPUIPC_INLINE uint64_t place_in(const gpuipc_layout_t *layout, uint64_t byte)
             (uint64_t) (__extension__(unsigned __int128) index * layout->levels[i].reciprocal >>
                         64);
         outer += index - outer * count >= count;
-        place += (index - outer * count) * layout->levels[i].stride;
+        uint64_t inner = index - outer * count;
+        place += i == 0 && layout->block_count > 0 ? place_in_table(layout, inner)
+                                                   : inner * layout->levels[i].stride;
         index = outer;
     }
     return place;

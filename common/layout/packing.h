@@ -14,6 +14,12 @@ enum {
     GPUIPC_BLOCKS_FOR_KERNEL = 16
 };
 
+/* Up to this size, fewer blocks are quicker through the host than in two more turns on the card. */
+static inline uint64_t gpuipc_small_on_shared_card(const gpuipc_settings_t *settings)
+{
+    return settings->bounce_limit / 4;
+}
+
 /* The caller sets the first five, and zeroes the rest. */
 typedef struct {
     gpuipc_engine_t *engine;

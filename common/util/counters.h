@@ -25,6 +25,11 @@
     X(KERNEL_BLOCKS, kernel_blocks, false,                                                         \
       "Blocks of datatypes that a kernel gathered or scattered")                                   \
     X(QUEUED_BLOCKS, queued_blocks, false, "Blocks of datatypes copied singly, with one wait")     \
+    X(PACKED_SENDS, packed_sends, false, "Messages with gaps that were gathered into a temporary") \
+    X(PACKED_RECEIVES, packed_receives, false, "Messages that were scattered from a temporary")    \
+    X(TEMPORARY_BYTES, temporary_bytes, true, "Bytes of memory for this rank's temporaries")       \
+    X(TABLES_MADE, tables_made, false, "Irregular datatypes whose blocks were listed")             \
+    X(TABLE_BYTES, table_bytes, true, "Bytes in the lists of blocks that are kept")                \
     X(WINDOW_DIRECT, window_direct, false, "Puts and gets that were one device copy")              \
     X(WINDOW_HOST, window_host, false, "Puts and gets that reached the target's host memory")      \
     X(WINDOW_SERVED, window_served, false, "Puts and gets that needed the target to be in MPI")    \
@@ -70,6 +75,8 @@
       "Large host messages copied twice, because the sender's memory cannot be read")              \
     X(FALLBACK_FRAGMENTED, fallback_fragmented, false,                                             \
       "Large device messages sent in fragments: not contiguous, buffered or truncated")            \
+    X(FALLBACK_UNPACKED, fallback_unpacked, false,                                                 \
+      "Messages with gaps that found no temporary, or that one kernel cannot reach")               \
     X(CACHE_HITS, cache_hits, false, "Lookups that found the peer's allocation mapped")            \
     X(CACHE_MISSES, cache_misses, false, "Lookups that did not")                                   \
     X(CACHE_OPENS, cache_opens, false, "Peer allocations mapped")                                  \

@@ -9,6 +9,7 @@ typedef struct {
     uint64_t inbox_size;
     uint64_t host_ring_size;
     uint64_t ring_size;
+    uint64_t temporaries_size;
     uint64_t bounce_limit;
     uint64_t batch_limit;
     uint64_t host_bridge_limit;

@@ -2,6 +2,9 @@
 
 #include "opal/datatype/opal_datatype_internal.h"
 
+#include "compat/datatype_tables.h"
+#include "runtime.h"
+
 /* Loops around one entry, which is itself a row of equal blocks. */
 static bool read_description(const opal_datatype_t *type, const dt_type_desc_t *description,
                              gpuipc_layout_t *layout, int64_t *first)
@@ -34,9 +37,12 @@ static bool read_description(const opal_datatype_t *type, const dt_type_desc_t *
     return fits && *first + low == type->true_lb && *first + high == type->true_ub;
 }
 
-/* The optimised description joins unlike entries, but also unrolls short loops. */
-bool gpuipc_layout_of(const opal_datatype_t *type, size_t count, gpuipc_layout_t *layout,
-                      int64_t *first)
+/*
+ * Reading strides is too quick to need a cache. The optimised description joins unlike entries, but
+ * also unrolls short loops.
+ */
+static bool find_strides(const opal_datatype_t *type, size_t count, gpuipc_layout_t *layout,
+                         int64_t *first)
 {
     if ((type->flags & OPAL_DATATYPE_FLAG_CONTIGUOUS) != 0) {
         *layout = gpuipc_layout_of_block(type->size);
@@ -46,4 +52,52 @@ bool gpuipc_layout_of(const opal_datatype_t *type, size_t count, gpuipc_layout_t
         return false;
     }
     return gpuipc_layout_repeat(layout, count, type->ub - type->lb);
+}
+
+bool gpuipc_layout_of(ompi_datatype_t *type, size_t count, gpuipc_layout_t *layout, int64_t *first)
+{
+    if (find_strides(&type->super, count, layout, first)) {
+        return true;
+    }
+    gpuipc_table_t *table = gpuipc_table_of(type);
+    if (table == NULL) {
+        return false;
+    }
+    *layout = gpuipc_layout_of_table(table);
+    *first = 0;
+    if (table->count == 1) {
+        *layout = gpuipc_layout_of_block(type->super.size);
+        *first = table->low;
+        gpuipc_table_release(gpuipc_runtime.temporaries, table);
+    }
+    return gpuipc_layout_repeat(layout, count, type->super.ub - type->super.lb);
+}
+
+size_t gpuipc_datatype_sample(const opal_datatype_t *type, int64_t places[GPUIPC_DATATYPE_SAMPLES])
+{
+    const dt_elem_desc_t *entries = type->desc.desc;
+    size_t step = type->desc.used / (GPUIPC_DATATYPE_SAMPLES - 2) + 1;
+    size_t count = 0;
+    places[count++] = type->true_lb;
+    places[count++] = type->true_ub - 1;
+    for (size_t i = 0; i < type->desc.used;) {
+        bool is_data = entries[i].elem.common.type > OPAL_DATATYPE_END_LOOP;
+        if (is_data) {
+            places[count++] = entries[i].elem.disp;
+        }
+        i += is_data ? step : 1;
+    }
+    return count;
+}
+
+ompi_datatype_t *gpuipc_datatype_move(const ompi_datatype_t *type, size_t count, int64_t distance)
+{
+    ompi_datatype_t *moved = ompi_datatype_create((int32_t) type->super.desc.used + 2);
+    if (moved == NULL ||
+        ompi_datatype_add(moved, type, count, distance, type->super.ub - type->super.lb) !=
+            OMPI_SUCCESS ||
+        ompi_datatype_commit(&moved) != OMPI_SUCCESS) {
+        gpuipc_fatal(&gpuipc_runtime.env.report, "Open MPI could not make a datatype");
+    }
+    return moved;
 }

@@ -1,18 +1,27 @@
-/* Reads a layout out of Open MPI's description of a datatype. That is too quick to need a cache. */
+/* What we read of Open MPI's description of a datatype. Every type is committed, and has data. */
 #ifndef GPUIPC_COMPAT_DATATYPE_H
 #define GPUIPC_COMPAT_DATATYPE_H
 
-#include "opal_config.h"
+#include "ompi_config.h"
 
-#include "opal/datatype/opal_datatype.h"
+#include "ompi/datatype/ompi_datatype.h"
 
-#include "layout/layout.h"
+#include "gpu/layout.h"
+
+enum {
+    GPUIPC_DATATYPE_SAMPLES = 64
+};
 
 /*
- * For `count` elements of a committed type with data. `first` is from the buffer to byte 0. False
- * if the blocks differ in size, or do not lie at a few nested strides.
+ * For `count` elements. `first` is from the buffer to the layout's address. The caller holds its
+ * table, if it has one. False if that would be too long to keep.
  */
-bool gpuipc_layout_of(const opal_datatype_t *type, size_t count, gpuipc_layout_t *layout,
-                      int64_t *first);
+bool gpuipc_layout_of(ompi_datatype_t *type, size_t count, gpuipc_layout_t *layout, int64_t *first);
+
+/* The places of the lowest block and of others all over the type. Returns how many. */
+size_t gpuipc_datatype_sample(const opal_datatype_t *type, int64_t places[GPUIPC_DATATYPE_SAMPLES]);
+
+/* A new type, of `count` elements that lie `distance` further. The caller releases it. */
+ompi_datatype_t *gpuipc_datatype_move(const ompi_datatype_t *type, size_t count, int64_t distance);
 
 #endif

@@ -1,6 +1,7 @@
 #include "compat/ob1.h"
 
-#include <stdalign.h>
+#include "ompi/mca/pml/base/base.h"
+
 #include <string.h>
 
 /* The start of ob1's later fragments of a message, which is the same in every series. */
@@ -8,32 +9,41 @@ typedef struct {
     uint64_t common;
     uint64_t offset;
     void *send_request;
-    const char *receive_request;
+    const mca_pml_base_request_t *receive_request;
 } ob1_fragment_t;
 
 enum {
-    OB1_FRAGMENT_TAG = MCA_BTL_TAG_PML + 6,
-    /* The convertor starts within this many bytes of a request, which is longer. */
-    CONVERTOR_WITHIN = 384
+    OB1_FRAGMENT_TAG = MCA_BTL_TAG_PML + 6
 };
 
-/* Its place depends on how Open MPI was built, so it is found by its class. */
-static const opal_convertor_t *convertor_in(const char *request)
+static bool is_selected;
+
+void gpuipc_ob1_find(void)
 {
-    for (size_t at = 0; at < CONVERTOR_WITHIN; at += alignof(opal_convertor_t)) {
-        const opal_convertor_t *convertor = (const opal_convertor_t *) (request + at);
-        if (convertor->super.obj_class == OBJ_CLASS(opal_convertor_t)) {
-            return convertor;
-        }
-    }
-    return NULL;
+    is_selected =
+        strcmp(mca_pml_base_selected_component.pmlm_version.mca_component_name, "ob1") == 0;
+}
+
+bool gpuipc_ob1_is_selected(void)
+{
+    return is_selected;
+}
+
+static bool can_read_requests(void)
+{
+    return OBJ_CLASS(mca_pml_base_request_t)->cls_sizeof == sizeof(mca_pml_base_request_t);
+}
+
+const mca_pml_base_request_t *gpuipc_ob1_request(const ompi_request_t *request)
+{
+    return is_selected && can_read_requests() ? (const mca_pml_base_request_t *) request : NULL;
 }
 
 bool gpuipc_ob1_takes_whole_fragment(mca_btl_base_tag_t tag, const mca_btl_base_segment_t *segments,
                                      size_t segment_count)
 {
     ob1_fragment_t header;
-    if (tag != OB1_FRAGMENT_TAG) {
+    if (tag != OB1_FRAGMENT_TAG || !can_read_requests()) {
         return false;
     }
     size_t size = 0;
@@ -41,6 +51,6 @@ bool gpuipc_ob1_takes_whole_fragment(mca_btl_base_tag_t tag, const mca_btl_base_
         size += segments[i].seg_len;
     }
     memcpy(&header, segments[0].seg_addr.pval, sizeof(header));
-    const opal_convertor_t *convertor = convertor_in(header.receive_request);
-    return convertor != NULL && header.offset + size - sizeof(header) <= convertor->local_size;
+    return header.offset + size - sizeof(header) <=
+           header.receive_request->req_convertor.local_size;
 }

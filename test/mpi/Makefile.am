@@ -40,7 +40,8 @@ bare_job_LDADD = $(MPI_LIBS)
 
 # Datatypes and windows.
 check_PROGRAMS += halo halo_completes_late random_datatypes window_atomics window_dynamic \
-	window_passive window_refused
+	window_passive window_refused bottom neighbour_datatypes packed_requests packed_resources \
+	packed_under_faults
 
 # First contact, and ranks that are stopped or come and go.
 check_PROGRAMS += first_contact_collectives first_contact_messages first_contact_window \
@@ -116,11 +117,10 @@ EXTRA_DIST += scripts/info_common.sh scripts/info_dev_shm.sh scripts/info_obstac
 	scripts/info_report.sh scripts/info_ucx.sh scripts/parameter_sources.sh scripts/summary.sh
 EXTRA_DIST += scripts/links.sh scripts/numa.sh scripts/wrong_openmpi.sh
 EXTRA_DIST += scripts/watcher_calls.sh
-EXTRA_DIST += scripts/local_symbols.sh scripts/warns_beside_stopped.sh
 EXTRA_DIST += scripts/local_symbols.sh scripts/two_copies.sh scripts/warns_beside_stopped.sh \
 	scripts/window_over_slow_link.sh
 
 # op/gpuipc, and where it and coll/gpuipc decline.
 check_PROGRAMS += accumulate_in_place other_layout
 EXTRA_DIST += scripts/info_collectives.sh scripts/other_layout.sh
-EXTRA_DIST += scripts/coll_over_slow_link.sh scripts/coll_ucx.sh
+EXTRA_DIST += scripts/coll_over_slow_link.sh scripts/coll_ucx.sh scripts/packed_ucx.sh

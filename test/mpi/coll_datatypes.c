@@ -1,11 +1,11 @@
 /*
  * Collectives whose datatypes have gaps give on device memory what they give on host memory, and
- * those with regular strides never pass through the host. The argument is a seed.
+ * never pass through the host. The argument is a seed.
  */
 #include "support.h"
 
 enum {
-    ROUNDS = 40,
+    ROUNDS = 16,
     /* Of a cube, for each rank. */
     SHARE = 12
 };
@@ -59,22 +59,18 @@ static gpu_buffer_t exchange(blocks_t *sent, blocks_t *received, bool on_device,
     return seen;
 }
 
-/* Returns whether it ran on the device. */
-static bool compare(blocks_t *sent, blocks_t *received)
+static void compare(blocks_t *sent, blocks_t *received)
 {
     uint64_t turn = next_turns(2);
     gpu_buffer_t wanted = exchange(sent, received, false, turn);
     gpu_buffer_t seen = exchange(sent, received, true, turn);
     CHECK(memcmp(seen.data, wanted.data, seen.size) == 0);
-    bool on_device = counter_delta("coll_device_calls") > 0;
-    check_call_counts(on_device, 0, !on_device);
-    CHECK(!on_device ||
-          counter_delta("host_staged_messages") + counter_delta("kernel_blocks") == 0);
+    check_call_counts(1, 0, 0);
+    CHECK_EQUAL(counter_delta("host_staged_messages") + counter_delta("kernel_blocks"), 0);
     gpu_free(wanted);
     gpu_free(seen);
     free_types(sent);
     free_types(received);
-    return on_device;
 }
 
 /* A rank's slab of a cube, which is thin along one axis, cut along another. */
@@ -102,18 +98,18 @@ static void check_pencils(MPI_Datatype element, size_t element_size)
         test_step("a transpose from axis %d, of elements of %zu bytes", from, element_size);
         blocks_t sent = cut_slab(from, (from + 1) % 3, element, element_size);
         blocks_t received = cut_slab((from + 1) % 3, from, element, element_size);
-        CHECK(compare(&sent, &received));
+        compare(&sent, &received);
     }
 }
 
-/* Only the pair of ranks whose turn it is has random types, since one irregular type decides. */
+/* Every other pair of ranks has plain bytes. */
 static blocks_t draw_blocks(uint64_t shape, bool sends, int round)
 {
     blocks_t blocks = {0};
     for (int rank = 0; rank < world_size; rank++) {
         int pair = sends ? world_rank * world_size + rank : rank * world_size + world_rank;
         random_type_t drawn = {.count = 5, .span = 5};
-        if (pair == round % (world_size * world_size)) {
+        if ((pair + round) % 2 == 0) {
             drawn = random_type(shape, &own_random);
         } else {
             MPI_Type_dup(MPI_BYTE, &drawn.type);
@@ -128,15 +124,15 @@ static blocks_t draw_blocks(uint64_t shape, bool sends, int round)
 
 static void check_random_types(uint64_t seed)
 {
-    int on_device = 0;
     for (int round = 0; round < ROUNDS; round++) {
         uint64_t shape = random_below(&seed, INT32_MAX);
         test_step("round %d", round);
         blocks_t sent = draw_blocks(shape, true, round);
         blocks_t received = draw_blocks(shape, false, round);
-        on_device += compare(&sent, &received);
+        compare(&sent, &received);
     }
-    CHECK_BETWEEN(on_device, ROUNDS / 8, ROUNDS - 1);
+    CHECK_EQUAL(counter_read("table_bytes"), 0);
+    CHECK_AT_LEAST(counter_read("tables_made"), 1);
 }
 
 /* A row of each rank's matrix becomes a column of each other's. */

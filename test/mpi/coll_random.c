@@ -106,7 +106,8 @@ static call_t draw_call(group_t *group, const pairing_t *pairing)
     call.form = random_below(random, FORM_COUNT);
     call.root = (int) random_below(random, size);
     call.in_place = one_in(random, 3);
-    call.by_types = call.collective == ALLTOALLV && one_in(random, 2);
+    /* The host's result would be wrong on one rank: coll/self scales the displacements. */
+    call.by_types = call.collective == ALLTOALLV && one_in(random, 2) && size > 1;
     call.has_empty_blocks = pairing == NULL && one_in(random, 4);
     /* Open MPI's own gives wrong data then, on host memory too. */
     if (call.collective == ALLTOALLV && call.in_place && call.form != BLOCKING) {

@@ -75,6 +75,11 @@ static void check_path(gpu_kind_t source, bool scattered_source, size_t payload)
 {
     if (source == GPU_HOST) {
         CHECK_PATHS(.host = world_size);
+    } else if (test_parameter("wrap_pml", 1) != 0) {
+        bool is_small = payload <= EAGER_MAX;
+        CHECK_PATHS(.host = is_small && scattered_source ? world_size : 0,
+                    .eager = is_small && !scattered_source ? world_size : 0,
+                    .direct = is_small ? 0 : world_size);
     } else if (payload <= EAGER_MAX) {
         CHECK_PATHS(.eager = world_size);
     } else {
@@ -89,6 +94,8 @@ int main(void)
 {
     static const int widths[] = {3, 6001};
     test_start();
+    test_skip_if(test_parameter("wrap_pml", 1) != 0 && !gpu_runs_our_kernels(),
+                 "our kernels do not load");
     for (size_t w = 0; w < COUNT_OF(widths); w++) {
         size_t payload = (size_t) BLOCKS * widths[w] * sizeof(double);
         shape_t shapes[4];

@@ -112,7 +112,9 @@ static void act_on_host(bool sends, shape_t shape)
 /* The fragments of a host buffer count as a host message, wherever they land. */
 static void check_path(bool sends, shape_t shape)
 {
-    if (!sends && (shape.small || shape.blocks > 1)) {
+    if (shape.blocks > 1 && test_parameter("wrap_pml", 1) != 0) {
+        CHECK_EQUAL(counter_total(sends ? "packed_sends" : "packed_receives"), 1);
+    } else if (!sends && (shape.small || shape.blocks > 1)) {
         CHECK_PATHS(.host = 1);
     } else {
         CHECK_PATHS(.eager = shape.small, .host_staged = !shape.small);
@@ -126,6 +128,8 @@ int main(int argc, char **argv)
     static const shape_t shapes[] = {
         {1, 1000, true}, {1, 2000000, false}, {100, 16, true}, {2000, 100, false}};
     test_start();
+    test_skip_if(test_parameter("wrap_pml", 1) != 0 && !gpu_runs_our_kernels(),
+                 "our kernels do not load");
     CHECK(argc == 2);
     after_others = strcmp(argv[1], "late-receive") == 0;
     bool sends = strcmp(argv[1], "send") == 0;

@@ -1,6 +1,7 @@
 /*
- * A face of 16,384 scattered doubles leaves its gaps alone, and goes in batches on both sides. The
- * argument names the counter of those batches: kernel_blocks or queued_blocks.
+ * A face of 16,384 scattered doubles leaves its gaps alone, and is packed or goes in batches on
+ * both sides. The argument is "packed", or the counter of those batches: kernel_blocks or
+ * queued_blocks.
  */
 #include "support.h"
 
@@ -65,11 +66,18 @@ int main(int argc, char **argv)
 {
     static const gpu_kind_t kinds[] = {GPU_DEVICE, GPU_POOL, GPU_MANAGED, GPU_VMM};
     argc > 2 && strcmp(argv[2], "threaded") == 0 ? test_start_threaded() : test_start();
+    test_skip_if(strcmp(argv[1], "packed") == 0 && !gpu_runs_our_kernels(),
+                 "our kernels do not load");
     const char *counter = gpu_runs_our_kernels() ? argv[1] : "queued_blocks";
     for (int i = 0; i < (int) COUNT_OF(kinds); i++) {
         counters_mark();
         /* The last goes to the rank itself. */
         exchange(kinds[i], i % 3, (2 * i + 1) % 3, kinds[i] != GPU_VMM);
+        if (strcmp(counter, "packed") == 0) {
+            CHECK(counter_delta("packed_sends") == 1 && counter_delta("packed_receives") == 1);
+            CHECK_PATHS(.direct = world_size);
+            continue;
+        }
         CHECK_BETWEEN(counter_delta(counter), 2 * (uint64_t) (FACE - 8 * MOST_ALONE),
                       2 * (uint64_t) FACE);
     }

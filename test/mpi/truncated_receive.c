@@ -1,12 +1,29 @@
 /*
  * A message that is too long for its receive gives MPI_ERR_TRUNCATE, and the sender completes.
  *
- * ob1 does not tell a BTL how long the receive is when it asks for a get. So for a large message
- * to a device buffer the promise is only that nothing is written past the allocation.
+ * ob1 does not tell a BTL how long the receive is when it asks for a get. So without the wrap of
+ * the PML, the promise for a large message is only that nothing is written past a device
+ * allocation.
  */
 #include "support.h"
 
 #define NEIGHBOURS 4
+
+static bool persistent;
+
+static int receive(gpu_buffer_t in)
+{
+    if (!persistent) {
+        return MPI_Recv(in.data, (int) in.size, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Recv_init(in.data, (int) in.size, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
+    /* A longer receive at the same address comes between. */
+    MPI_Sendrecv(NULL, 0, MPI_BYTE, 1, 1, in.data, 4 * (int) in.size, MPI_BYTE, 1, 1,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Start(&request);
+    return MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
 
 static void overflow(gpu_kind_t source, size_t sent, gpu_buffer_t in)
 {
@@ -22,9 +39,7 @@ static void overflow(gpu_kind_t source, size_t sent, gpu_buffer_t in)
     }
     int class = MPI_SUCCESS;
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    MPI_Error_class(
-        MPI_Recv(in.data, (int) in.size, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE),
-        &class);
+    MPI_Error_class(receive(in), &class);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
     CHECK_EQUAL(class, MPI_ERR_TRUNCATE);
     CHECK_DATA(in, seed);
@@ -75,6 +90,12 @@ int main(void)
         stays_in_allocation(sources[s], 4 * MIB, GPU_DEVICE);
         stays_in_allocation(sources[s], 256 * KIB, GPU_DEVICE);
         stays_in_allocation(sources[s], 4 * MIB, GPU_POOL);
+    }
+
+    for (size_t i = 0; i < 2 * COUNT_OF(sources) && test_parameter("wrap_pml", 1) != 0; i++) {
+        persistent = i % 2 == 1;
+        stays_in_receive_buffer(sources[i / 2], 4 * MIB, GPU_DEVICE);
+        stays_in_receive_buffer(sources[i / 2], 4 * MIB, GPU_HOST);
     }
 
     counters_mark();

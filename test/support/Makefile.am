@@ -20,4 +20,5 @@ libsupport_a_SOURCES += call_paths.c call_paths.h calls.c calls.h operands.c ope
 libsupport_a_SOURCES += \
 	cards.c cards.h check.c check.h contacts.c contacts.h counters.c counters.h hold.c hold.h \
 	messages.c messages.h outside.c outside.h paths.c paths.h process.c process.h \
-	random.h random_types.c random_types.h release.c release.h support.h
+	random.h random_types.c random_types.h \
+	strided.c strided.h release.c release.h support.h

@@ -15,7 +15,6 @@ typedef struct {
     bool device;
     bool host;
     bool gaps;
-    bool unequal_blocks;
     bool needs_scratch;
 } bytes_t;
 
@@ -58,7 +57,6 @@ static void add_side(bytes_t *bytes, const call_t *call, const side_t *side)
     MPI_Type_get_true_extent(element->handle, &ignored, &span);
     bool has_gaps = element->size != (largest > 1 ? element->extent : (size_t) span);
     bytes->gaps |= has_gaps;
-    bytes->unequal_blocks |= strcmp(element->name, "short_int") == 0;
     *(gpu_kind_is_host(side->memory.kind) ? &bytes->host : &bytes->device) = true;
     bool overwrites_input =
         call->in_place && (collective == ALLTOALL || collective == ALLTOALLV ||
@@ -125,8 +123,7 @@ bool call_check_path(const call_t *call, const char *obstacle)
     bytes_t bytes = {0};
     add_side(&bytes, call, &call->send);
     add_side(&bytes, call, &call->receive);
-    bool suits =
-        !bytes.host && (reduces ? pairing_suits_gpu(call->pairing) : !bytes.unequal_blocks);
+    bool suits = !bytes.host && (!reduces || pairing_suits_gpu(call->pairing));
     /* Below the default eager limit. */
     suits &= call->collective != BCAST || call->form != NONBLOCKING ||
              (size_t) call->receive.counts[0] * call->pairing.element->size >= 4 * KIB;

@@ -165,6 +165,12 @@ uint64_t test_coll_parameter(const char *name, uint64_t otherwise)
     return parameter_of("coll", name, otherwise);
 }
 
+bool test_pml_is_ob1(void)
+{
+    const char *name = getenv("OMPI_MCA_pml");
+    return name != NULL && strcmp(name, "ob1") == 0;
+}
+
 double seconds_now(void)
 {
     struct timespec now;

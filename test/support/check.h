@@ -38,6 +38,7 @@ void test_step(const char *format, ...) __attribute__((format(printf, 1, 2)));
 uint64_t test_parameter(const char *name, uint64_t otherwise);
 /* The same for a parameter of the collectives. */
 uint64_t test_coll_parameter(const char *name, uint64_t otherwise);
+bool test_pml_is_ob1(void);
 double seconds_now(void);
 void sleep_seconds(double seconds);
 

@@ -16,6 +16,7 @@
 #include "random.h"
 #include "random_types.h"
 #include "release.h"
+#include "strided.h"
 
 #include <stdlib.h>
 #include <string.h>

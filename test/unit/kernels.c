@@ -7,7 +7,7 @@
  */
 #include "kernels/copy.h"
 #include "kernels_test.h"
-#include "layout/layout.h"
+#include "gpu/layout.h"
 #include "util/thread.h"
 
 #include <stdio.h>

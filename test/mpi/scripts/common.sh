@@ -71,3 +71,12 @@ must_fail() {
     ((status != 0 && status != 77 && status != 124)) || fail "$job: status $status"
     must_not_crash
 }
+
+# UCX is kept from the GPU, so a device buffer that reached it would crash the job.
+use_ucx_without_gpu() {
+    LD_LIBRARY_PATH=$CASE_OMPI_LIBDIR "${CASE_MPIRUN%/*}/ompi_info" --parsable >"$output" 2>&1
+    says '^mca:pml:ucx:' || skip "this Open MPI has no UCX"
+    unset OMPI_MCA_btl
+    export OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any
+    export UCX_TLS=self,sm UCX_MODULES=^cuda
+}

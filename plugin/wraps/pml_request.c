@@ -1,0 +1,420 @@
+#include "wraps/pml_request.h"
+
+#include "ompi/errhandler/errcode-internal.h"
+#include "ompi/proc/proc.h"
+#include "opal/runtime/opal_progress.h"
+
+#include "compat/datatype.h"
+#include "compat/ob1.h"
+#include "compat/request.h"
+#include "layout/packed_message.h"
+#include "runtime.h"
+#include "util/thread.h"
+#include "wraps/device_copies.h"
+
+/* For how long a send that would have left at once waits for the gathers up to its own. */
+#define PATIENCE GPUIPC_MILLISECOND
+
+enum {
+    /* Longer than any header of ob1's before a small message. */
+    HEADER_ROOM = 128
+};
+
+typedef struct {
+    ompi_request_t super;
+    gpuipc_fifo_item_t item;
+    /* The program, until it frees the request, and we while it is under way. */
+    _Atomic uint32_t holders;
+    gpuipc_pml_message_t message;
+    /* The message's type, moved so that the buffer argument is on the device. NULL until needed. */
+    ompi_datatype_t *moved_type;
+    bool has_layout;
+    bool is_packed;
+    gpuipc_packed_message_t packed;
+    uint64_t held_since;
+    /* Kept until the next start, so that a cancel always finds it. NULL if none was posted. */
+    _Atomic(ompi_request_t *) below;
+    int post_error;
+} request_t;
+
+static OBJ_CLASS_INSTANCE(request_t, ompi_request_t, NULL, NULL);
+
+mca_pml_base_module_t gpuipc_pml_below;
+_Atomic uint32_t gpuipc_pml_held_sends;
+
+/* Guards the lists. Freed requests are kept, since Open MPI may touch one just after its free. */
+static gpuipc_lock_t lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_QUEUE);
+static gpuipc_fifo_t held;
+static gpuipc_fifo_t posted;
+static gpuipc_fifo_t unused;
+static _Atomic uint32_t under_way;
+static _Atomic bool in_progress_loop;
+/* One thread at a time posts held sends. A post may run callbacks, which may start more. */
+static _Atomic bool somebody_posts;
+static _Thread_local bool this_thread_posts;
+
+static request_t *request_of(gpuipc_fifo_item_t *item)
+{
+    return item != NULL ? GPUIPC_CONTAINER(item, request_t, item) : NULL;
+}
+
+static void push(gpuipc_fifo_t *list, request_t *request)
+{
+    gpuipc_lock(&lock);
+    gpuipc_fifo_push(list, &request->item);
+    gpuipc_unlock(&lock);
+}
+
+static void free_below(request_t *request)
+{
+    ompi_request_t *below = atomic_exchange(&request->below, NULL);
+    if (below != NULL) {
+        (void) ompi_request_free(&below);
+    }
+}
+
+static void release(request_t *request)
+{
+    if (atomic_fetch_sub(&request->holders, 1) > 1) {
+        return;
+    }
+    free_below(request);
+    if (request->has_layout) {
+        gpuipc_table_release(gpuipc_runtime.temporaries, request->packed.layout.table);
+    }
+    if (request->moved_type != NULL) {
+        OBJ_RELEASE(request->moved_type);
+    }
+    OBJ_RELEASE(request->message.type);
+    OBJ_RELEASE(request->message.comm);
+    OMPI_REQUEST_FINI(&request->super)
+    push(&unused, request);
+}
+
+static gpuipc_pml_message_t message_to_post(request_t *request)
+{
+    gpuipc_pml_message_t message = request->message;
+    if (request->is_packed) {
+        message.buffer = request->packed.temporary.address;
+        message.count = request->packed.size;
+        message.type = MPI_BYTE;
+    } else if (message.device_address != NULL && !gpuipc_is_on_device(message.buffer)) {
+        if (request->moved_type == NULL) {
+            request->moved_type = gpuipc_datatype_move(
+                message.type, message.count,
+                (int64_t) ((uintptr_t) message.buffer - (uintptr_t) message.device_address));
+        }
+        message.buffer = message.device_address;
+        message.count = 1;
+        message.type = request->moved_type;
+    }
+    return message;
+}
+
+static void post(request_t *request)
+{
+    const mca_pml_base_module_t *pml = &gpuipc_pml_below;
+    gpuipc_pml_message_t it = message_to_post(request);
+    ompi_request_t *below = NULL;
+    request->post_error =
+        it.sends ? pml->pml_isend(it.buffer, it.count, it.type, it.peer, it.tag, it.mode, it.comm,
+                                  &below)
+        : it.matched != NULL
+            ? pml->pml_imrecv(it.buffer, it.count, it.type, it.matched, &below)
+            : pml->pml_irecv(it.buffer, it.count, it.type, it.peer, it.tag, it.comm, &below);
+    atomic_store(&request->below, request->post_error == OMPI_SUCCESS ? below : NULL);
+}
+
+static request_t *first_held(void)
+{
+    gpuipc_lock(&lock);
+    request_t *request = request_of(held.first);
+    gpuipc_unlock(&lock);
+    return request;
+}
+
+/* A send stays in the list until its post has returned, so that later ones see it. */
+static void advance_held(void)
+{
+    (void) gpuipc_gpus_poll(&gpuipc_runtime.engine->gpus, 1U << gpuipc_runtime.temporaries->stream);
+    if (!gpuipc_pml_holds_sends() || atomic_exchange(&somebody_posts, true)) {
+        return;
+    }
+    this_thread_posts = true;
+    for (request_t *request = NULL;
+         (request = first_held()) != NULL &&
+         (!request->is_packed ||
+          gpuipc_packed_message_copy(&request->packed, request->packed.size, true));) {
+        post(request);
+        gpuipc_lock(&lock);
+        gpuipc_fifo_push(&posted, gpuipc_fifo_pop(&held));
+        atomic_fetch_sub(&gpuipc_pml_held_sends, 1);
+        gpuipc_unlock(&lock);
+    }
+    this_thread_posts = false;
+    atomic_store(&somebody_posts, false);
+}
+
+/* Only ob1 is known to deliver the start of a message that it truncates. */
+static uint64_t bytes_to_scatter(const request_t *request, const ompi_status_public_t *status)
+{
+    bool has_data = status->MPI_ERROR == MPI_SUCCESS ||
+                    (status->MPI_ERROR == MPI_ERR_TRUNCATE && gpuipc_ob1_is_selected());
+    if (!request->is_packed || request->message.sends || status->_cancelled || !has_data) {
+        return 0;
+    }
+    return status->_ucount < request->packed.size ? status->_ucount : request->packed.size;
+}
+
+static bool has_ended(request_t *request)
+{
+    const ompi_request_t *below = atomic_load(&request->below);
+    if (below == NULL) {
+        request->super.req_status.MPI_ERROR = ompi_errcode_get_mpi_code(request->post_error);
+        return true;
+    }
+    if (!REQUEST_COMPLETE(below)) {
+        return false;
+    }
+    atomic_thread_fence(memory_order_acquire);
+    uint64_t bytes = bytes_to_scatter(request, &below->req_status);
+    if (bytes > 0 && !gpuipc_packed_message_copy(&request->packed, bytes, true)) {
+        return false;
+    }
+    request->super.req_status = below->req_status;
+    return true;
+}
+
+/* A completion may run callbacks that call MPI, so the list is whole again before the first. */
+static int progress(void)
+{
+    if (atomic_load_explicit(&under_way, memory_order_relaxed) == 0) {
+        return 0;
+    }
+    advance_held();
+    gpuipc_fifo_t going_on = {0};
+    gpuipc_fifo_t ended = {0};
+    gpuipc_lock(&lock);
+    gpuipc_fifo_t all = gpuipc_fifo_take(&posted);
+    gpuipc_unlock(&lock);
+    for (request_t *request = NULL; (request = request_of(gpuipc_fifo_pop(&all))) != NULL;) {
+        gpuipc_fifo_push(has_ended(request) ? &ended : &going_on, &request->item);
+    }
+    gpuipc_lock(&lock);
+    gpuipc_fifo_append(&going_on, gpuipc_fifo_take(&posted));
+    posted = going_on;
+    gpuipc_unlock(&lock);
+    int count = 0;
+    for (request_t *request = NULL; (request = request_of(gpuipc_fifo_pop(&ended))) != NULL;
+         count++) {
+        if (request->is_packed) {
+            gpuipc_packed_message_end(&request->packed);
+        }
+        atomic_fetch_sub(&under_way, 1);
+        gpuipc_request_complete(&request->super);
+        release(request);
+    }
+    return count;
+}
+
+bool gpuipc_pml_must_follow(const ompi_communicator_t *comm, int peer)
+{
+    if (!gpuipc_pml_holds_sends()) {
+        return false;
+    }
+    gpuipc_lock(&lock);
+    const request_t *request = request_of(held.first);
+    while (request != NULL && comm != NULL &&
+           (request->message.comm != comm || request->message.peer != peer)) {
+        request = request_of(request->item.next);
+    }
+    gpuipc_unlock(&lock);
+    return request != NULL;
+}
+
+static void post_sends_until(const ompi_communicator_t *comm, int peer, uint64_t deadline)
+{
+    while (!this_thread_posts && gpuipc_pml_must_follow(comm, peer) && gpuipc_now() < deadline) {
+        advance_held();
+    }
+}
+
+void gpuipc_pml_post_sends(const ompi_communicator_t *comm, int peer)
+{
+    post_sends_until(comm, peer, UINT64_MAX);
+}
+
+static bool is_small(const gpuipc_pml_message_t *message)
+{
+    return message->count * message->type->super.size < gpuipc_runtime.options.device_eager_limit;
+}
+
+bool gpuipc_pml_takes_device_memory(void)
+{
+    return gpuipc_ob1_is_selected() || gpuipc_runtime.options.device_temporaries;
+}
+
+/*
+ * A small message would pass through the host anyway. Under ob1, only our transport keeps a longer
+ * one from overrunning its temporary there.
+ */
+static bool packs_on_host(const request_t *request)
+{
+    const gpuipc_pml_message_t *message = &request->message;
+    if (!gpuipc_ob1_is_selected()) {
+        return is_small(message) || !gpuipc_pml_takes_device_memory();
+    }
+    return is_small(message) &&
+           request->packed.size + HEADER_ROOM <= gpuipc_runtime.options.eager_limit &&
+           (message->sends ||
+            (gpuipc_receives_are_noted() && message->peer >= 0 &&
+             OPAL_PROC_ON_LOCAL_NODE(
+                 ompi_comm_peer_lookup(message->comm, message->peer)->super.proc_flags)));
+}
+
+static void hold_send(request_t *request)
+{
+    const gpuipc_pml_message_t message = request->message;
+    bool would_have_left = !request->is_packed || is_small(&message);
+    if (request->is_packed) {
+        (void) gpuipc_packed_message_copy(&request->packed, request->packed.size, false);
+    }
+    request->held_since = gpuipc_now();
+    gpuipc_lock(&lock);
+    gpuipc_fifo_push(&held, &request->item);
+    atomic_fetch_add(&gpuipc_pml_held_sends, 1);
+    uint64_t deadline = request_of(held.first)->held_since + PATIENCE;
+    gpuipc_unlock(&lock);
+    /* The attached buffer must have it before the program can detach that. */
+    if (message.mode == MCA_PML_BASE_SEND_BUFFERED) {
+        gpuipc_pml_post_sends(message.comm, message.peer);
+    } else if (would_have_left) {
+        post_sends_until(message.comm, message.peer, deadline);
+    }
+}
+
+static int start(size_t count, ompi_request_t **requests)
+{
+    if (!atomic_load(&in_progress_loop) && !atomic_exchange(&in_progress_loop, true)) {
+        (void) opal_progress_register(progress);
+    }
+    for (size_t i = 0; i < count; i++) {
+        request_t *request = (request_t *) requests[i];
+        const gpuipc_pml_message_t *message = &request->message;
+        gpuipc_request_take_over(requests[i]);
+        free_below(request);
+        requests[i]->req_complete = REQUEST_PENDING;
+        requests[i]->req_state = OMPI_REQUEST_ACTIVE;
+        requests[i]->req_status = ompi_status_empty;
+        atomic_fetch_add(&request->holders, 1);
+        atomic_fetch_add(&under_way, 1);
+        request->is_packed = request->has_layout &&
+                             gpuipc_packed_message_begin(&request->packed, packs_on_host(request));
+        if (message->sends &&
+            (request->is_packed || gpuipc_pml_must_follow(message->comm, message->peer))) {
+            hold_send(request);
+        } else {
+            post(request);
+            push(&posted, request);
+        }
+    }
+    return OMPI_SUCCESS;
+}
+
+static int cancel(ompi_request_t *request, int complete)
+{
+    (void) complete;
+    ompi_request_t *below = atomic_load(&((request_t *) request)->below);
+    return below != NULL ? ompi_request_cancel(below) : OMPI_SUCCESS;
+}
+
+static int free_request(ompi_request_t **request)
+{
+    gpuipc_request_take_over(*request);
+    release((request_t *) *request);
+    *request = MPI_REQUEST_NULL;
+    return OMPI_SUCCESS;
+}
+
+/* The few blocks of a small message are copied to and from the host as quickly as they are packed.
+ */
+static bool find_layout(request_t *request)
+{
+    const gpuipc_settings_t *settings = &gpuipc_runtime.env.settings;
+    const gpuipc_pml_message_t *message = &request->message;
+    gpuipc_packed_message_t *packed = &request->packed;
+    int64_t first = 0;
+    if (message->device_address == NULL || settings->rings_only || settings->batch_limit == 0 ||
+        !gpuipc_layout_of(message->type, message->count, &packed->layout, &first)) {
+        return false;
+    }
+    if (is_small(message) && gpuipc_layout_blocks(&packed->layout) < GPUIPC_LOAD_KERNELS_AT) {
+        gpuipc_table_release(gpuipc_runtime.temporaries, packed->layout.table);
+        return false;
+    }
+    packed->temporaries = gpuipc_runtime.temporaries;
+    packed->address = (uintptr_t) message->buffer + (uint64_t) first;
+    packed->size = message->count * message->type->super.size;
+    packed->scatters = !message->sends;
+    return true;
+}
+
+static request_t *create(const gpuipc_pml_message_t *message, bool persistent)
+{
+    gpuipc_lock(&lock);
+    request_t *request = request_of(gpuipc_fifo_pop(&unused));
+    gpuipc_unlock(&lock);
+    if (request == NULL && (request = OBJ_NEW(request_t)) == NULL) {
+        gpuipc_fatal(&gpuipc_runtime.env.report, "out of memory");
+    }
+    ompi_request_t *base = &request->super;
+    OMPI_REQUEST_INIT(base, persistent)
+    base->req_type = OMPI_REQUEST_PML;
+    base->req_status = ompi_status_empty;
+    base->req_mpi_object.comm = message->comm;
+    base->req_start = start;
+    base->req_free = free_request;
+    base->req_cancel = cancel;
+    atomic_store(&request->holders, 1);
+    atomic_store(&request->below, NULL);
+    request->message = *message;
+    request->moved_type = NULL;
+    OBJ_RETAIN(message->type);
+    OBJ_RETAIN(message->comm);
+    request->has_layout = find_layout(request);
+    return request;
+}
+
+int gpuipc_pml_request_init(const gpuipc_pml_message_t *message, ompi_request_t **made)
+{
+    *made = &create(message, true)->super;
+    return OMPI_SUCCESS;
+}
+
+/* A buffered send has been posted by now, and the program learns at once of a full buffer. */
+int gpuipc_pml_request_start(const gpuipc_pml_message_t *message, ompi_request_t **made)
+{
+    request_t *request = create(message, false);
+    *made = &request->super;
+    (void) start(1, made);
+    int error = message->sends && message->mode == MCA_PML_BASE_SEND_BUFFERED && !this_thread_posts
+                    ? request->post_error
+                    : OMPI_SUCCESS;
+    if (error != OMPI_SUCCESS) {
+        (void) free_request(made);
+    }
+    return error;
+}
+
+void gpuipc_pml_requests_close(void)
+{
+    if (atomic_exchange(&in_progress_loop, false)) {
+        (void) opal_progress_unregister(progress);
+    }
+    for (request_t *request = NULL; (request = request_of(gpuipc_fifo_pop(&unused))) != NULL;) {
+        OBJ_RELEASE(request);
+    }
+    held = posted = (gpuipc_fifo_t){0};
+    atomic_store(&gpuipc_pml_held_sends, 0);
+    atomic_store(&under_way, 0);
+}

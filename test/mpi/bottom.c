@@ -1,0 +1,74 @@
+/*
+ * A struct of fields in several allocations travels on MPI_BOTTOM. The argument says whether those
+ * that are all on the device must be packed.
+ */
+#include "support.h"
+
+enum {
+    FIELDS = 3
+};
+
+typedef struct {
+    int count;
+    strided_t fields[FIELDS];
+    MPI_Datatype type;
+} record_t;
+
+static record_t make_record(const gpu_kind_t *kinds, int count, size_t blocks)
+{
+    record_t record = {.count = count};
+    MPI_Aint addresses[FIELDS];
+    MPI_Datatype types[FIELDS];
+    for (int i = 0; i < count; i++) {
+        record.fields[i] = strided_alloc(kinds[i], blocks, 8 << i, false);
+        types[i] = record.fields[i].type;
+        MPI_Get_address(record.fields[i].buffer.data, &addresses[i]);
+    }
+    MPI_Type_create_struct(count, (int[]){1, 1, 1}, addresses, types, &record.type);
+    MPI_Type_commit(&record.type);
+    return record;
+}
+
+static void pass(const gpu_kind_t *kinds, int count, size_t blocks, bool broadcasts)
+{
+    record_t record = make_record(kinds, count, blocks);
+    uint64_t turn = next_turns(FIELDS);
+    test_step("%d fields of %zu blocks, the first in %s memory", count, blocks,
+              gpu_kind_name(kinds[0]));
+    for (int i = 0; i < count && world_rank == 0; i++) {
+        strided_fill(record.fields[i], seed_of(turn + i, 0));
+    }
+    counters_mark();
+    if (broadcasts) {
+        MPI_Bcast(MPI_BOTTOM, 1, record.type, 0, MPI_COMM_WORLD);
+    } else if (world_rank == 0) {
+        MPI_Send(MPI_BOTTOM, 1, record.type, 1, 0, MPI_COMM_WORLD);
+    } else {
+        MPI_Recv(MPI_BOTTOM, 1, record.type, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    for (int i = 0; i < count; i++) {
+        CHECK(strided_holds(record.fields[i], seed_of(turn + i, 0), record.fields[i].size));
+        strided_free(record.fields[i]);
+    }
+    MPI_Type_free(&record.type);
+}
+
+int main(int argc, char **argv)
+{
+    static const gpu_kind_t on_device[] = {GPU_DEVICE, GPU_POOL, GPU_DEVICE};
+    static const gpu_kind_t mixed[] = {GPU_HOST, GPU_DEVICE, GPU_HOST};
+    static const size_t sizes[] = {1, 20, 5000};
+    test_start();
+    CHECK(argc == 2);
+    bool packs = strcmp(argv[1], "packed") == 0 && gpu_runs_our_kernels();
+    for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
+        size_t blocks = sizes[i / 2];
+        pass(on_device, 1, blocks, i % 2);
+        pass(on_device, FIELDS, blocks, i % 2);
+        CHECK_EQUAL(counter_delta("packed_sends") + counter_delta("packed_receives") > 0,
+                    packs && blocks > 1);
+        pass(mixed, FIELDS, blocks, i % 2);
+        CHECK_EQUAL(counter_delta("packed_sends") + counter_delta("packed_receives"), 0);
+    }
+    return test_finish();
+}
