@@ -5,7 +5,7 @@ AM_CPPFLAGS = $(MPI_CPPFLAGS) $(CUDA_CPPFLAGS) $(ROCM_CPPFLAGS)
 AM_CFLAGS = $(TEST_CFLAGS)
 
 # gpu.h and its back ends know nothing of MPI.
-libsupport_a_SOURCES = gpu.h gpu_backend.h gpu_buffer.c gpu_vendor.c
+libsupport_a_SOURCES = box_kernel.h gpu.h gpu_backend.h gpu_buffer.c gpu_vendor.c
 if HAVE_CUDA
 libsupport_a_SOURCES += cuda_context.c cuda_driver.h cuda_kernels.c cuda_memory.c spin_kernel.h
 endif

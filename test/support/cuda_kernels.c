@@ -43,6 +43,64 @@ static const char compare_ptx[] =
     "    ret;\n"
     "}\n";
 
+/* As box_kernel.h describes it. The offsets are those of gpu_box_t. */
+static const char box_ptx[] =
+    ".version 6.0\n"
+    ".target sm_60\n"
+    ".address_size 64\n"
+    ".visible .entry " BOX_KERNEL_NAME "(.param .align 8 .b8 boxes[520])\n"
+    "{\n"
+    "    .reg .pred %past, %wide;\n"
+    "    .reg .u32 %index, %width, %thread, %x, %y, %z, %columns, %rows, %planes, %size;\n"
+    "    .reg .u64 %box, %offset, %x64, %y64, %z64, %from, %to, %pitch, %low, %high;\n"
+    "    mov.u64 %box, boxes;\n"
+    "    mov.u32 %index, %ctaid.y;\n"
+    "    mul.wide.u32 %offset, %index, 64;\n"
+    "    add.u64 %box, %box, %offset;\n"
+    "    ld.param.u32 %columns, [%box+48];\n"
+    "    ld.param.u32 %rows, [%box+52];\n"
+    "    ld.param.u32 %planes, [%box+56];\n"
+    "    ld.param.u32 %size, [%box+60];\n"
+    "    mov.u32 %index, %ctaid.x;\n"
+    "    mov.u32 %width, %ntid.x;\n"
+    "    mov.u32 %thread, %tid.x;\n"
+    "    mad.lo.u32 %index, %index, %width, %thread;\n"
+    "    rem.u32 %x, %index, %columns;\n"
+    "    div.u32 %index, %index, %columns;\n"
+    "    rem.u32 %y, %index, %rows;\n"
+    "    div.u32 %z, %index, %rows;\n"
+    "    setp.ge.u32 %past, %z, %planes;\n"
+    "    @%past bra DONE;\n"
+    "    mul.wide.u32 %x64, %x, %size;\n"
+    "    cvt.u64.u32 %y64, %y;\n"
+    "    cvt.u64.u32 %z64, %z;\n"
+    "    ld.param.u64 %from, [%box];\n"
+    "    add.u64 %from, %from, %x64;\n"
+    "    ld.param.u64 %pitch, [%box+8];\n"
+    "    mad.lo.u64 %from, %y64, %pitch, %from;\n"
+    "    ld.param.u64 %pitch, [%box+16];\n"
+    "    mad.lo.u64 %from, %z64, %pitch, %from;\n"
+    "    ld.param.u64 %to, [%box+24];\n"
+    "    add.u64 %to, %to, %x64;\n"
+    "    ld.param.u64 %pitch, [%box+32];\n"
+    "    mad.lo.u64 %to, %y64, %pitch, %to;\n"
+    "    ld.param.u64 %pitch, [%box+40];\n"
+    "    mad.lo.u64 %to, %z64, %pitch, %to;\n"
+    "    setp.eq.u32 %wide, %size, 16;\n"
+    "    @%wide ld.global.v2.u64 {%low, %high}, [%from];\n"
+    "    @%wide st.global.v2.u64 [%to], {%low, %high};\n"
+    "    @!%wide ld.global.u64 %low, [%from];\n"
+    "    @!%wide st.global.u64 [%to], %low;\n"
+    "DONE:\n"
+    "    ret;\n"
+    "}\n";
+
+struct gpu_packer {
+    CUmodule module;
+    CUfunction kernel;
+    CUstream stream;
+};
+
 struct gpu_spin {
     CUmodule module;
     CUfunction kernel;
@@ -168,6 +226,37 @@ void cuda_spin_destroy(gpu_spin_t *spin)
     CUDA_DO(cuModuleUnload, spin->module);
     gpu_free(spin->flag);
     free(spin);
+}
+
+gpu_packer_t *cuda_packer_create(void)
+{
+    gpu_packer_t *packer = calloc(1, sizeof *packer);
+    if (packer == NULL) {
+        gpu_die("out of host memory");
+    }
+    CUDA_DO(cuModuleLoadData, &packer->module, box_ptx);
+    CUDA_DO(cuModuleGetFunction, &packer->kernel, packer->module, BOX_KERNEL_NAME);
+    CUDA_DO(cuStreamCreate, &packer->stream, CU_STREAM_NON_BLOCKING);
+    return packer;
+}
+
+void cuda_packer_start(gpu_packer_t *packer, gpu_boxes_t *boxes)
+{
+    void *arguments[] = {boxes};
+    CUDA_DO(cuLaunchKernel, packer->kernel, box_kernel_width(boxes), boxes->count, 1,
+            BOX_KERNEL_THREADS, 1, 1, 0, packer->stream, arguments, NULL);
+}
+
+void cuda_packer_wait(gpu_packer_t *packer)
+{
+    CUDA_DO(cuStreamSynchronize, packer->stream);
+}
+
+void cuda_packer_destroy(gpu_packer_t *packer)
+{
+    CUDA_DO(cuStreamDestroy, packer->stream);
+    CUDA_DO(cuModuleUnload, packer->module);
+    free(packer);
 }
 
 gpu_capture_t *cuda_capture_begin(void)

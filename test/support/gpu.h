@@ -9,6 +9,8 @@
 #ifndef GPUIPC_TEST_GPU_H
 #define GPUIPC_TEST_GPU_H
 
+#include "box_kernel.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -119,6 +121,7 @@ bool gpu_verify(gpu_buffer_t buffer, uint64_t seed);
 /* Work of the program's own, each on a non-blocking stream */
 
 typedef struct gpu_spin gpu_spin_t;
+typedef struct gpu_packer gpu_packer_t;
 typedef struct gpu_capture gpu_capture_t;
 
 /* Loads the kernel and runs it once, so that a later start waits for nothing. */
@@ -133,6 +136,13 @@ bool gpu_spin_running(gpu_spin_t *spin);
 /* Tells the kernel to end, and waits until it has. */
 void gpu_spin_stop(gpu_spin_t *spin);
 void gpu_spin_destroy(gpu_spin_t *spin);
+
+/* Loads the kernel of box_kernel.h. */
+gpu_packer_t *gpu_packer_create(void);
+/* Launches it on at least one box. All are in memory that the device reaches. */
+void gpu_packer_start(gpu_packer_t *packer, gpu_boxes_t *boxes);
+void gpu_packer_wait(gpu_packer_t *packer);
+void gpu_packer_destroy(gpu_packer_t *packer);
 
 /* Begins a graph capture in the default (global) mode. */
 gpu_capture_t *gpu_capture_begin(void);

@@ -65,6 +65,10 @@ bool gpu_backend_is_periodic(gpu_buffer_t buffer, size_t period);
     VALUE(bool, spin_running, (gpu_spin_t *spin), (spin))                                          \
     ACTION(spin_stop, (gpu_spin_t *spin), (spin))                                                  \
     ACTION(spin_destroy, (gpu_spin_t *spin), (spin))                                               \
+    VALUE(gpu_packer_t *, packer_create, (void), ())                                               \
+    ACTION(packer_start, (gpu_packer_t *packer, gpu_boxes_t *boxes), (packer, boxes))              \
+    ACTION(packer_wait, (gpu_packer_t *packer), (packer))                                          \
+    ACTION(packer_destroy, (gpu_packer_t *packer), (packer))                                       \
     VALUE(gpu_capture_t *, capture_begin, (void), ())                                              \
     VALUE(bool, capture_end, (gpu_capture_t *capture), (capture))                                  \
     VALUE(bool, backend_loads, (void), ())                                                         \

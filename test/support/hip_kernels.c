@@ -18,6 +18,35 @@ static const char spin_source[] =
     "    }\n"
     "}\n";
 
+/* As box_kernel.h describes it. */
+static const char box_source[] =
+    "struct side { char *address; unsigned long long row_pitch, plane_pitch; };\n"
+    "struct box { side from, to; unsigned columns, rows, planes, element_size; };\n"
+    "struct boxes { box at[8]; unsigned count; };\n"
+    "typedef unsigned wide __attribute__((vector_size(16)));\n"
+    "extern \"C\" __global__ void " BOX_KERNEL_NAME "(const boxes all)\n"
+    "{\n"
+    "    const box &b = all.at[blockIdx.y];\n"
+    "    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;\n"
+    "    unsigned x = i % b.columns, y = i / b.columns % b.rows, z = i / b.columns / b.rows;\n"
+    "    if (z >= b.planes) {\n"
+    "        return;\n"
+    "    }\n"
+    "    char *from = b.from.address + y * b.from.row_pitch + z * b.from.plane_pitch;\n"
+    "    char *to = b.to.address + y * b.to.row_pitch + z * b.to.plane_pitch;\n"
+    "    if (b.element_size == 16) {\n"
+    "        ((wide *) to)[x] = ((wide *) from)[x];\n"
+    "    } else {\n"
+    "        ((unsigned long long *) to)[x] = ((unsigned long long *) from)[x];\n"
+    "    }\n"
+    "}\n";
+
+struct gpu_packer {
+    hipModule_t module;
+    hipFunction_t kernel;
+    hipStream_t stream;
+};
+
 struct gpu_spin {
     hipModule_t module;
     hipFunction_t kernel;
@@ -141,6 +170,33 @@ void hip_spin_destroy(gpu_spin_t *spin)
     HIP_DO(hipModuleUnload, spin->module);
     gpu_free(spin->flag);
     gpu_free((gpu_buffer_t){.data = (char *) spin, .size = sizeof *spin, .kind = GPU_HOST});
+}
+
+gpu_packer_t *hip_packer_create(void)
+{
+    gpu_packer_t *packer = (gpu_packer_t *) gpu_alloc(GPU_HOST, sizeof *packer).data;
+    *packer = (gpu_packer_t){.module = compile(box_source), .stream = new_stream()};
+    HIP_DO(hipModuleGetFunction, &packer->kernel, packer->module, BOX_KERNEL_NAME);
+    return packer;
+}
+
+void hip_packer_start(gpu_packer_t *packer, gpu_boxes_t *boxes)
+{
+    void *arguments[] = {boxes};
+    HIP_DO(hipModuleLaunchKernel, packer->kernel, box_kernel_width(boxes), boxes->count, 1,
+           BOX_KERNEL_THREADS, 1, 1, 0, packer->stream, arguments, NULL);
+}
+
+void hip_packer_wait(gpu_packer_t *packer)
+{
+    HIP_DO(hipStreamSynchronize, packer->stream);
+}
+
+void hip_packer_destroy(gpu_packer_t *packer)
+{
+    HIP_DO(hipStreamDestroy, packer->stream);
+    HIP_DO(hipModuleUnload, packer->module);
+    gpu_free((gpu_buffer_t){.data = (char *) packer, .size = sizeof *packer, .kind = GPU_HOST});
 }
 
 gpu_capture_t *hip_capture_begin(void)

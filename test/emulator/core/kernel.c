@@ -1,14 +1,18 @@
 #include "core/kernel.h"
 
+#include "core/copy.h"
 #include "core/handle.h"
 #include "core/space.h"
+
+#include "../../support/box_kernel.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A module's functions are gpuipc's kernels, and then the tests' spinner. */
+/* A module's functions are gpuipc's kernels, and then the tests' spinner and packer. */
 enum {
     SPINNER = GPUIPC_KERNEL_COUNT,
+    PACKER,
     FUNCTION_COUNT
 };
 
@@ -48,8 +52,41 @@ static enum emu_status submit_spinner(struct emu_stream *stream, void **paramete
     return emu_stream_call(stream, spin, &spinner, sizeof spinner);
 }
 
+static struct emu_side plane_of(gpu_box_side_t side, uint32_t plane)
+{
+    return (struct emu_side){side.address + plane * side.plane_pitch, side.row_pitch,
+                             EMU_DEVICE_MEMORY};
+}
+
+/* The kernel of box_kernel.h, as a 2-D copy for each plane. */
+static enum emu_status submit_packer(struct emu_stream *stream, struct emu_grid grid,
+                                     const gpu_boxes_t *boxes)
+{
+    enum emu_status status = grid.blocks.y <= GPU_MOST_BOXES ? EMU_OK : EMU_INVALID_VALUE;
+    for (uint32_t i = 0; status == EMU_OK && i < grid.blocks.y; i++) {
+        const gpu_box_t *box = &boxes->boxes[i];
+        uint64_t elements = (uint64_t) box->columns * box->rows * box->planes;
+        if (elements > (uint64_t) grid.blocks.x * grid.threads.x ||
+            (box->from.address | box->to.address) % box->element_size) {
+            emu_say(BOX_KERNEL_NAME " has too few threads for box %u, or it is misaligned", i);
+            return EMU_INVALID_VALUE;
+        }
+        for (uint32_t plane = 0; status == EMU_OK && plane < box->planes; plane++) {
+            struct emu_transfer transfer = {.to = plane_of(box->to, plane),
+                                            .from = plane_of(box->from, plane),
+                                            .width = (size_t) box->columns * box->element_size,
+                                            .rows = box->rows};
+            status = emu_transfer(stream, &transfer, false);
+        }
+    }
+    return status;
+}
+
 static const char *function_name(unsigned index)
 {
+    if (index == PACKER) {
+        return BOX_KERNEL_NAME;
+    }
     return index == SPINNER ? "gpuipc_test_spin" : gpuipc_kernel_name(index);
 }
 
@@ -151,6 +188,9 @@ enum emu_status emu_kernel_launch(uintptr_t function, struct emu_stream *stream,
         if (!emu_stream_find(handle)) {
             return EMU_INVALID_HANDLE;
         }
+    }
+    if (index == PACKER) {
+        return submit_packer(stream, grid, parameters[0]);
     }
     return index == SPINNER ? submit_spinner(stream, parameters)
                             : emu_grid_submit(stream, index, grid, parameters[0]);

@@ -1,6 +1,7 @@
 /* Modules and launches. A module's code cannot run here, so a kernel is found by its name: one of
- * gpuipc's (core/grid.h), or the tests' spinner, which has a thread of its own and holds no lock.
- * A module belongs to its context and a function to its module, under the driver lock. */
+ * gpuipc's (core/grid.h), the tests' packer, or their spinner, which has a thread of its own and
+ * holds no lock. A module belongs to its context and a function to its module, under the driver
+ * lock. */
 #ifndef EMULATOR_KERNEL_H
 #define EMULATOR_KERNEL_H
 
