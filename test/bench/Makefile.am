@@ -10,9 +10,10 @@ AM_CFLAGS = $(TEST_CFLAGS) -pthread
 
 noinst_LIBRARIES = libbench.a
 libbench_a_SOURCES = \
-	bench.h collectives.c crowd.c exchange.c exchange.h face.c frees.c groups.c \
-	ipc_count.c ipc_count.h one_sided.c options.c options.h reductions.c \
+	bench.h collectives.c crowd.c cube_halo.c doubles.c doubles.h exchange.c exchange.h frees.c \
+	groups.c ipc_count.c ipc_count.h one_sided.c options.c options.h reductions.c \
 	pairs.c peer_buffer.c peer_buffer.h progress.c raw.c report.c report.h timing.c timing.h \
+	subarrays.c subarrays.h torus.c torus.h transpose.c vectors.c \
 	../../common/cache/hook.c ../../common/cache/hook_aarch64.c ../../common/cache/hook_x86_64.c
 # Flags of its own give the hook's objects other names than those of common/.
 libbench_a_CFLAGS = $(AM_CFLAGS)

@@ -26,6 +26,8 @@ rejected "'2G' is not between" --sizes 2G
 rejected "not 'nan'" --seconds nan
 rejected 'multiples of 8, not 12' allreduce --sizes 12
 rejected 'needs GPU memory' free-reuse:host
+rejected 'multiples of 256, not 128' rows::128
+rejected 'transpose-packed needs GPU memory' transpose-packed:host
 rejected 'multiples of 4, not 6' coll-allreduce::6
 rejected 'first-reduction must come first' coll-bcast first-reduction
 rejected 'with one kind of memory and one size' first-reduction::8,16

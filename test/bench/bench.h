@@ -9,6 +9,11 @@
 
 #include <mpi.h>
 
+enum {
+    ROW_BYTES = 256,
+    COMPLEX_BYTES = 16
+};
+
 typedef struct {
     const options_t *options;
     /* MPI_COMM_WORLD, or its first ranks. */
@@ -31,6 +36,8 @@ struct benchmark {
     size_t size_unit;
     /* A buffer is cut into a block for each rank, of at least this many bytes. */
     size_t min_block;
+    /* Optional: why a size does not suit this many ranks, or NULL if it does. */
+    const char *(*size_objection)(size_t size, int ranks);
     bool needs_gpu_memory;
     bool needs_gpu;
     /* Where it is not "device". */
@@ -61,11 +68,19 @@ void bench_comm_dup(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_halo(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_progress(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_face(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_rows(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_cube_halo(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_cube_halo_packed(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_transpose(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_transpose_packed(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_put(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_get(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_accumulate(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_free_loop(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_free_reuse(job_t *job, const run_t *run, gpu_kind_t kind);
+
+const char *cube_halo_objection(size_t size, int ranks);
+const char *transpose_objection(size_t size, int ranks);
 
 /* Ends the job with status 1 unless every rank's data was right. */
 void job_require_right(const job_t *job, bool right, const char *name, gpu_kind_t kind,

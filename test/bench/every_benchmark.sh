@@ -18,8 +18,33 @@ for memory in pool managed vmm host pinned; do
     printed "^pingpong +$memory +64 KiB +$timed"
 done
 
-expect 0 on_ranks 2 "$bench" --seconds 0 --sizes 8,8K face
+expect 0 on_ranks 2 "$bench" --seconds 0 --sizes 8,8K face rows::256,8K
 printed "^face +device +8 KiB +$timed"
+printed "^rows +device +256 B +$timed"
+printed "^rows +device +8 KiB +$timed"
+
+expect 0 on_ranks 4 "$bench" --seconds 0 cube-halo{,-packed}::8,2592 transpose{,-packed}::256,16K \
+    cube-halo:host:72 transpose:host:2K
+for form in '' -packed; do
+    printed "^cube-halo$form +device +8 B +$timed"
+    printed "^cube-halo$form +device +2592 B +$timed"
+    printed "^transpose$form +device +256 B +$timed"
+    printed "^transpose$form +device +16 KiB +$timed"
+done
+printed "^cube-halo +host +72 B +$timed"
+printed "^transpose +host +2 KiB +$timed"
+
+# A rank's two neighbours differ, and the transpose has more blocks than one launch takes.
+expect 0 on_ranks 9 "$bench" --seconds 0 cube-halo-packed::72 transpose-packed::1296
+printed "^transpose-packed +device +1296 B +$timed"
+
+expect 2 on_ranks 2 "$bench" cube-halo::64
+printed 'cube-halo on 2 ranks cannot take 64 bytes: a face must be a square'
+expect 2 on_ranks 2 "$bench" transpose
+printed 'transpose on 2 ranks cannot take 67108864 bytes: the shares must make a cube'
+expect 2 on_ranks 4 "$bench" transpose-packed::32
+printed 'cannot take 32 bytes: .* whose edge the ranks divide'
+
 if ! "$OMPI_BINDIR/ompi_info" --version | grep 'v4\.' >/dev/null; then
     expect 0 on_ranks 3 "$bench" --seconds 0 --sizes 8,64K --memory device,host put get accumulate
     for name in put get accumulate; do

@@ -125,9 +125,16 @@ static void measure(job_t *job, exchange_t *exchange, gpu_kind_t kind)
     report_result(job, &result);
 }
 
+static size_t buffer_size(const scheme_t *scheme, size_t size)
+{
+    if (scheme->buffer_size != NULL) {
+        return scheme->buffer_size(size);
+    }
+    return (size_t) scheme->parts * (size_t) scheme->messages_per_part * size;
+}
+
 void exchange_run(job_t *job, const run_t *run, gpu_kind_t kind, const scheme_t *scheme)
 {
-    const size_t messages = (size_t) scheme->parts * (size_t) scheme->messages_per_part;
     exchange_t exchange = {.job = job, .scheme = scheme};
     const bool active = takes_part(&exchange);
     gpu_buffer_t send = {0};
@@ -139,8 +146,8 @@ void exchange_run(job_t *job, const run_t *run, gpu_kind_t kind, const scheme_t 
     }
     /* One allocation serves all sizes, so that no transport is timed while it cleans up. */
     if (active) {
-        send = gpu_alloc(kind, messages * largest);
-        receive = exchange.receive = gpu_alloc(kind, messages * largest);
+        send = gpu_alloc(kind, buffer_size(scheme, largest));
+        receive = exchange.receive = scheme->one_buffer ? send : gpu_alloc(kind, send.size);
         if (scheme->set_up != NULL) {
             scheme->set_up(&exchange, send);
         }
@@ -148,16 +155,24 @@ void exchange_run(job_t *job, const run_t *run, gpu_kind_t kind, const scheme_t 
     for (int i = 0; i < run->size_count; i++) {
         exchange.size = (int) run->sizes[i];
         if (active) {
-            exchange.send = gpu_slice(send, 0, messages * run->sizes[i]);
-            exchange.receive = gpu_slice(receive, 0, messages * run->sizes[i]);
+            exchange.send = gpu_slice(send, 0, buffer_size(scheme, run->sizes[i]));
+            exchange.receive = gpu_slice(receive, 0, exchange.send.size);
+        }
+        if (scheme->begin_size != NULL) {
+            scheme->begin_size(&exchange);
         }
         measure(job, &exchange, kind);
+        if (scheme->end_size != NULL) {
+            scheme->end_size(&exchange);
+        }
     }
     if (active) {
         if (scheme->tear_down != NULL) {
             scheme->tear_down(&exchange);
         }
         gpu_free(send);
-        gpu_free(receive);
+        if (!scheme->one_buffer) {
+            gpu_free(receive);
+        }
     }
 }

@@ -30,6 +30,10 @@ typedef struct {
     int sizes_moved;
     /* A step is timed as a collective; see timing.h. */
     bool collective;
+    /* The send buffer is the receive buffer too. */
+    bool one_buffer;
+    /* Optional: the bytes of a buffer, where that is more than its messages. */
+    size_t (*buffer_size)(size_t size);
     void (*step)(const exchange_t *exchange);
     /* Whose part ends up in this rank's given part. */
     origin_t (*origin)(const exchange_t *exchange, int part);
@@ -40,6 +44,9 @@ typedef struct {
      * and before they go. */
     void (*set_up)(const exchange_t *exchange, gpu_buffer_t send);
     void (*tear_down)(const exchange_t *exchange);
+    /* Optional: on every rank, before and after all the steps of one size. */
+    void (*begin_size)(const exchange_t *exchange);
+    void (*end_size)(const exchange_t *exchange);
     void *context;
 } scheme_t;
 

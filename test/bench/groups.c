@@ -1,13 +1,9 @@
 /* Benchmarks in which every rank takes part. Bandwidths are of what one rank sends. */
 #include "exchange.h"
 #include "report.h"
+#include "torus.h"
 
 #include <stdio.h>
-
-enum {
-    DIMENSIONS = 3,
-    FACES = 2 * DIMENSIONS
-};
 
 static void alltoall_step(const exchange_t *exchange)
 {
@@ -91,10 +87,8 @@ void bench_allreduce(job_t *job, const run_t *run, gpu_kind_t kind)
     exchange_run(job, run, kind, &scheme);
 }
 
-/* Faces 2d and 2d + 1 lie opposite each other along dimension d. */
 typedef struct {
-    MPI_Comm grid;
-    int neighbours[FACES];
+    torus_t torus;
     gpu_spin_t *kernel;
     double kernel_seconds;
 } halo_t;
@@ -103,23 +97,22 @@ static origin_t across_the_face(const exchange_t *exchange, int face)
 {
     const halo_t *halo = exchange->scheme->context;
 
-    return (origin_t){halo->neighbours[face], face ^ 1};
+    return (origin_t){halo->torus.neighbours[face], face ^ 1};
 }
 
 static void exchange_faces(const exchange_t *exchange)
 {
     const halo_t *halo = exchange->scheme->context;
-    MPI_Request requests[2 * FACES];
+    message_t sends[FACES];
+    message_t receives[FACES];
 
     for (int face = 0; face < FACES; face++) {
-        MPI_Irecv(exchange_message(exchange, exchange->receive, face), exchange->size, MPI_BYTE,
-                  halo->neighbours[face], face ^ 1, halo->grid, &requests[face]);
+        sends[face] =
+            (message_t){exchange_message(exchange, exchange->send, face), exchange->size, MPI_BYTE};
+        receives[face] = sends[face];
+        receives[face].data = exchange_message(exchange, exchange->receive, face);
     }
-    for (int face = 0; face < FACES; face++) {
-        MPI_Isend(exchange_message(exchange, exchange->send, face), exchange->size, MPI_BYTE,
-                  halo->neighbours[face], face, halo->grid, &requests[FACES + face]);
-    }
-    MPI_Waitall(2 * FACES, requests, MPI_STATUSES_IGNORE);
+    torus_exchange(&halo->torus, sends, receives);
 }
 
 /* The kernel has a non-blocking stream, and nothing of ours waits for it before the faces are in.
@@ -139,7 +132,7 @@ static void kernel_step(void *argument)
     const halo_t *halo = argument;
 
     gpu_spin_start(halo->kernel, halo->kernel_seconds);
-    MPI_Barrier(halo->grid);
+    MPI_Barrier(halo->torus.comm);
     gpu_synchronize();
 }
 
@@ -157,8 +150,6 @@ static void time_each_alone(job_t *job, const run_t *run, gpu_kind_t kind, schem
 
 void bench_halo(job_t *job, const run_t *run, gpu_kind_t kind)
 {
-    const int periodic[DIMENSIONS] = {1, 1, 1};
-    int extents[DIMENSIONS] = {0};
     halo_t halo = {.kernel = gpu_spin_create(), .kernel_seconds = run->kernel_seconds};
     const scheme_t scheme = {.name = "halo",
                              .ranks = job->ranks,
@@ -169,13 +160,9 @@ void bench_halo(job_t *job, const run_t *run, gpu_kind_t kind)
                              .origin = across_the_face,
                              .context = &halo};
 
-    MPI_Dims_create(job->ranks, DIMENSIONS, extents);
-    MPI_Cart_create(MPI_COMM_WORLD, DIMENSIONS, extents, periodic, 0, &halo.grid);
-    for (int face = 0; face < FACES; face += 2) {
-        MPI_Cart_shift(halo.grid, face / 2, 1, &halo.neighbours[face], &halo.neighbours[face + 1]);
-    }
+    halo.torus = torus_create();
     exchange_run(job, run, kind, &scheme);
     time_each_alone(job, run, kind, scheme);
-    MPI_Comm_free(&halo.grid);
+    torus_destroy(&halo.torus);
     gpu_spin_destroy(halo.kernel);
 }

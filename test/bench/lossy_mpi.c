@@ -1,6 +1,7 @@
 /*
  * A faulty MPI for the benchmark's test: it delivers only the first half of every payload. The
- * benchmark's own bookkeeping uses other types than these, and goes through untouched.
+ * benchmark's own bookkeeping uses other predefined types than these, and goes through untouched.
+ * Of a single element of a derived type, nothing is left.
  * A broadcast of a single byte arrives whole, but returns late on every rank except its root.
  */
 #include <mpi.h>
@@ -10,7 +11,15 @@
 
 static int kept(int count, MPI_Datatype type)
 {
-    return type == MPI_BYTE || type == MPI_DOUBLE || type == MPI_FLOAT ? count / 2 : count;
+    int integers;
+    int addresses;
+    int types;
+    int combiner;
+
+    PMPI_Type_get_envelope(type, &integers, &addresses, &types, &combiner);
+    const int payload = combiner != MPI_COMBINER_NAMED || type == MPI_BYTE || type == MPI_DOUBLE ||
+                        type == MPI_FLOAT;
+    return payload ? count / 2 : count;
 }
 
 int MPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm)
@@ -52,6 +61,17 @@ int MPI_Alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void
 {
     return PMPI_Alltoall(sendbuf, kept(sendcount, sendtype), sendtype, recvbuf,
                          kept(recvcount, recvtype), recvtype, comm);
+}
+
+/* The benchmark's counts are all 1 and its displacements 0, so these serve as the halved counts. */
+int MPI_Alltoallw(const void *sendbuf, const int sendcounts[], const int sdispls[],
+                  const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[],
+                  const int rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm)
+{
+    (void) sendcounts;
+    (void) recvcounts;
+    return PMPI_Alltoallw(sendbuf, sdispls, sdispls, sendtypes, recvbuf, rdispls, rdispls,
+                          recvtypes, comm);
 }
 
 int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,

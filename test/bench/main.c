@@ -75,7 +75,7 @@ static bool has_enough_ranks(const job_t *job)
     return true;
 }
 
-static bool has_large_enough_sizes(const job_t *job)
+static bool has_suitable_sizes(const job_t *job)
 {
     const options_t *options = job->options;
 
@@ -86,6 +86,14 @@ static bool has_large_enough_sizes(const job_t *job)
             if (run->sizes[i] < least) {
                 fprintf(stderr, "gpuipc-bench: %s on %d ranks needs at least %zu bytes, not %zu\n",
                         run->benchmark->name, job->ranks, least, run->sizes[i]);
+                return false;
+            }
+            const char *objection = run->benchmark->size_objection != NULL
+                                        ? run->benchmark->size_objection(run->sizes[i], job->ranks)
+                                        : NULL;
+            if (objection != NULL) {
+                fprintf(stderr, "gpuipc-bench: %s on %d ranks cannot take %zu bytes: %s\n",
+                        run->benchmark->name, job->ranks, run->sizes[i], objection);
                 return false;
             }
         }
@@ -150,7 +158,7 @@ int main(int argc, char **argv)
     const double init_seconds = seconds_now() - start;
     MPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &job.ranks);
-    if (!has_enough_ranks(&job) || !has_large_enough_sizes(&job)) {
+    if (!has_enough_ranks(&job) || !has_suitable_sizes(&job)) {
         MPI_Finalize();
         return 2;
     }

@@ -15,6 +15,8 @@
 #define GRADIENT_KERNEL_US 2000.0
 #define REDUCED_SIZES "8,64K,1M,16M,64M"
 #define BLOCK_SIZES "128,64K,1M,64M"
+#define FACE_SIZES "128K,512K"
+#define PENCIL_SIZES "64M"
 #define MAX_SECONDS 3600.0
 
 static const benchmark_t benchmarks[] = {
@@ -58,6 +60,18 @@ static const benchmark_t benchmarks[] = {
      .default_memory = "pool", .default_kernel_us = PROGRESS_KERNEL_US},
     {"face", "pingpong of doubles that lie 1 KiB apart, as a vector type", "128K", bench_face,
      .min_ranks = 2, .size_unit = sizeof(double)},
+    {"rows", "pingpong of rows of 256 B that lie 512 B apart, as a vector type", "2K,1M,8M",
+     bench_rows, .min_ranks = 2, .size_unit = ROW_BYTES},
+    {"cube-halo", "the six faces of a cube of doubles, as subarrays; for 4 ranks", FACE_SIZES,
+     bench_cube_halo, .size_unit = sizeof(double), .size_objection = cube_halo_objection},
+    {"cube-halo-packed", "the same, packed by hand", FACE_SIZES, bench_cube_halo_packed,
+     .size_unit = sizeof(double), .size_objection = cube_halo_objection, .needs_gpu_memory = true},
+    {"transpose", "pencils of complex doubles, by MPI_Alltoallw with subarrays; for 4 ranks",
+     PENCIL_SIZES, bench_transpose, .size_unit = COMPLEX_BYTES,
+     .size_objection = transpose_objection},
+    {"transpose-packed", "the same, packed by hand, by MPI_Alltoall", PENCIL_SIZES,
+     bench_transpose_packed, .size_unit = COMPLEX_BYTES, .size_objection = transpose_objection,
+     .needs_gpu_memory = true},
     {"put", "MPI_Put from rank 0 to rank 1, and a fence", "8,64K,16M", bench_put, .min_ranks = 2},
     {"get", "the same with MPI_Get", "8,64K,16M", bench_get, .min_ranks = 2},
     {"accumulate", "the same with MPI_Accumulate, a sum of 64-bit integers", "8,64K",
@@ -87,7 +101,10 @@ static void print_help(void)
     printf(
         "\nFrom coll-allreduce to comm-dup, a time is that of the slowest rank after a barrier.\n"
         "A size there is a rank's whole buffer, and a block is the size divided by the ranks,\n"
-        "rounded down.\n");
+        "rounded down.\n"
+        "From cube-halo to transpose-packed, a time is also that of the slowest rank. The halo's\n"
+        "size is a face, 8 N^2 for an edge of N. That of the transpose is a rank's share of the\n"
+        "cube, 16 N^3 / RANKS, where RANKS divides N.\n");
     printf("\nOptions:\n"
            "  --memory KINDS  any of device (the default), pool (that of progress), managed\n"
            "                  (resident on the device), vmm and vmm-shareable (in 20 MiB\n"

@@ -11,6 +11,13 @@ for name in pingpong window flood self alltoall allreduce halo progress free-loo
     not_printed "^${name}[ -]"
 done
 
+# 512 bytes are a face of 8 x 8 doubles, and half a cube of 4 x 4 x 4 complex ones.
+for name in face rows {cube-halo,transpose}{,-packed}; do
+    expect 1 on_ranks 2 "$top_builddir/test/bench/lossy-bench" --seconds 0 --sizes 512 "$name"
+    printed "got wrong data in $name,"
+    not_printed "^$name "
+done
+
 expect 1 on_ranks 2 "$top_builddir/test/bench/lossy-bench" --seconds 0 coll-iallreduce:host:64
 printed 'got wrong data in coll-iallreduce'
 
