@@ -42,7 +42,7 @@ TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
 AM_TESTS_ENVIRONMENT = export top_builddir='$(abs_top_builddir)' OMPI_BINDIR='$(OMPI_BINDIR)';
 scripts = bad_arguments.sh every_benchmark.sh wrong_data.sh comparison.sh saved_results.sh \
-	compared_collectives.sh
+	compared_collectives.sh compared_datatypes.sh
 # They run on the emulator's CUDA face.
 if WITH_TESTS
 if HAVE_CUDA

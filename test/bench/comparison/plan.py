@@ -17,6 +17,12 @@ OTHER_FORMS = ("coll-iallreduce", "coll-allreduce-init")
 COLLECTIVES = (FIRST_REDUCTION, "coll-allreduce", "coll-reduce-scatter", "coll-allgather",
                "coll-alltoall", "coll-bcast", "kernel-allreduce", "gradient-step", "comm-dup",
                *OTHER_FORMS)
+# Steps on four ranks with datatypes, and the same steps packed by hand.
+PACKED_FORMS = {"cube-halo": "cube-halo-packed", "transpose": "transpose-packed"}
+_STEPS = tuple(name for pair in PACKED_FORMS.items() for name in pair)
+# The bytes of rows and of face.
+_CONTIGUOUS = "pingpong:device:2K,128K,1M,8M"
+_SMALL_HOST = "pingpong:host:8"
 _SMALL_ALLREDUCE = "coll-allreduce:device:8,64K,1M"
 _LARGE_ALLREDUCE = "coll-allreduce:device:16M,64M"
 _HOST_COLLECTIVES = ("coll-allreduce:host:8", "coll-bcast:host:8", "comm-dup:host")
@@ -43,6 +49,8 @@ CASES = {
     ],
     "halo": ["halo:device@4"],
     "face": ["face:device"],
+    "datatypes": ["rows:device", "face:device", _CONTIGUOUS, _SMALL_HOST,
+                  *(f"{step}:device" for step in _STEPS)],
     "one-sided": ["put:device", "get:device", "accumulate:device"],
     "one-sided-host": ["put:host", "get:host", "accumulate:host"],
     "mpi4py": [MPI4PY],
@@ -93,8 +101,8 @@ _UCX = (
 )
 _UCC = f"{_UCX} --mca coll_ucc_enable 1 --mca coll_ucc_priority 100"
 
-# Open MPI's own nonblocking reductions crash on device memory. The other two ask only about gpuipc.
-_NOT_FOR_PEERS = (*OTHER_FORMS, FIRST_REDUCTION, "kernel-allreduce")
+# Open MPI's own nonblocking reductions crash on device memory. The others ask only about gpuipc.
+_NOT_FOR_PEERS = (*OTHER_FORMS, FIRST_REDUCTION, "kernel-allreduce", *_STEPS)
 
 # Each of these helps some cases and may hurt others, so smcuda runs both with them and without.
 _SMCUDA_TUNED = _ob1(
@@ -124,14 +132,16 @@ CONTENDERS = {
         # Every rank works, as with one rank a GPU. That suits a card only under MPS.
         Contender("slices", OURS, _ob1("gpuipc", coll_gpuipc_algorithm="slices"),
                   only_runs=("coll-allreduce:device",), only_mode="mps", with_components=True),
+        # Its datatypes go through the host, as they do wherever the coll component is absent.
         Contender("btl-only", OURS, _ob1("gpuipc"), on_host=True,
                   only_runs=("kernel-allreduce", "gradient-step", "coll-allreduce:host",
-                             "coll-bcast:host", "comm-dup")),
+                             "coll-bcast:host", "comm-dup", "rows", "face", _CONTIGUOUS,
+                             _SMALL_HOST)),
         # With more IPC copies in flight than it has events, smcuda hangs. It refuses windows.
         Contender("smcuda", PEER, _ob1("self,sm,smcuda"), (GPU_FIRST,),
                   never_runs=("flood", "put", "get", "accumulate", *_NOT_FOR_PEERS)),
         Contender("smcuda-tuned", PEER, _SMCUDA_TUNED, (GPU_FIRST,),
-                  only_runs=("pingpong", "window", "flood", "self", "halo", "face")),
+                  only_runs=("pingpong", "window", "flood", "self", "halo", "face", "rows")),
         # It reduces device memory with the processor, and crashes.
         Contender("ucx", PEER, tuple(_UCX.split()), (GPU_FIRST,),
                   never_runs=("accumulate", *_NOT_FOR_PEERS)),
@@ -199,7 +209,7 @@ def split_ranks(run: str) -> tuple[str, int]:
     """The argument for gpuipc-bench, and the number of ranks."""
     if match := re.fullmatch(r"(.*)@([1-9]\d{0,3})", run):
         return match[1], int(match[2])
-    return run, 4 if _begins(run, ("halo", *COLLECTIVES)) else 2
+    return run, 4 if _begins(run, ("halo", *_STEPS, *COLLECTIVES)) else 2
 
 
 def batches_of(runs: list[str]) -> list[Batch]:

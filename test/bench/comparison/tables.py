@@ -150,7 +150,9 @@ def markdown(results: Results) -> str:
              " with `coll-` have the time of the slowest rank, and the size of a rank's whole"
              " buffer. `btl-only` is gpuipc without its coll and op components, `slices` has"
              " `coll_gpuipc_algorithm=slices`, and `gpuipc-ucx` is the components under"
-             " `pml/ucx`.", ""]
+             " `pml/ucx`. `rows` and `face` are one way too, and `contiguous` in their targets is"
+             " gpuipc's `pingpong` of the same size. `cube-halo` and `transpose` use subarray"
+             " types, and their `-packed` forms a pack kernel of the program's own.", ""]
     if results.reported("emulated"):
         lines += [f"**{EMULATED}**", ""]
     # That a peer failed to end, after all its results, has no bearing on any figure.

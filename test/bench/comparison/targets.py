@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .plan import CROWDS, FIRST_REDUCTION, FLOOR, OTHER_FORMS, PEER
+from .plan import CROWDS, FIRST_REDUCTION, FLOOR, OTHER_FORMS, PACKED_FORMS, PEER
 from .results import Case, Key, Results
 
 JUDGED, BTL_ONLY, SLICES, UNDER_UCX = "gpuipc", "btl-only", "slices", "gpuipc-ucx"
@@ -79,6 +79,22 @@ FIRST_REDUCTION_US = 200_000
 PLAIN_SLICES_US = dict(zip(ALLREDUCE_SIZES, (20, 20, 21, 51, 149)))
 SLICES_MARGIN = 0.25
 
+# Benchmark, sizes, modes, and at most how many times as long as the same bytes take contiguous.
+STRIDED: list[tuple[str, tuple[int, ...], tuple[str, ...], float]] = [
+    ("rows", (2 * K,), ("mps",), 2),
+    ("rows", (M,), ("mps",), 3),
+    ("rows", (8 * M,), ("shared", "mps"), 3),
+    ("face", (128 * K,), ("mps",), 3),
+]
+# Benchmark, size, and times as fast as through the host, where ranks take turns.
+STRIDED_SHARED = [("rows", 2 * K, 1), ("face", 128 * K, 3)]
+# Under MPS, how much longer a step may take with datatypes than packed by hand.
+STEP_SIZES = {"cube-halo": (128 * K, 512 * K), "transpose": (64 * M,)}
+PACKED_MARGIN = 0.10
+# Memory and sizes of a contiguous ping-pong, and what it may pay for the handling of datatypes.
+CONTIGUOUS = [("device", (2 * K, 128 * K, M, 8 * M)), ("host", (8,))]
+CONTIGUOUS_MARGIN = 0.03
+
 HOLD_NOTHING = [("free-loop", "device", 80 * M), ("free-loop-growing", "device", 80 * M)]
 
 
@@ -102,12 +118,15 @@ def _unjudged(key: Key, case: Case, target: str, name: str = JUDGED) -> Verdict:
     return Verdict(_title(key, name), target, "-", NO_RIVAL if case.time(name) else NOT_MEASURED)
 
 
-def _faster(key: Key, case: Case, times: float, name: str = JUDGED) -> Verdict:
-    target = f"{times:g}x as fast"
-    speed = case.speed(name, PEER)
-    if speed is None:
+def _faster(key: Key, case: Case, times: float, name: str = JUDGED, rival: str = "") -> Verdict:
+    """Unless a rival is named, it is the faster peer."""
+    target = f"{times:g}x as fast as {rival}" if rival else f"{times:g}x as fast"
+    other = rival or case.best(PEER)
+    time, other_time = case.time(name), case.time(other)
+    if not time or not other_time:
         return _unjudged(key, case, target, name)
-    return Verdict(_title(key, name), target, f"{speed:.2f}x {case.best(PEER)}",
+    speed = other_time / time
+    return Verdict(_title(key, name), target, f"{speed:.2f}x {other}",
                    _outcome(speed >= (1 - NOISE if times == 1 else times)))
 
 
@@ -118,6 +137,15 @@ def _within(key: Key, case: Case, margin: float, rival: str, rival_time: float |
         return _unjudged(key, case, target)
     return Verdict(key.title(), target, f"{time / rival_time - 1:+.1%}",
                    _outcome(time <= rival_time * (1 + margin)))
+
+
+def _multiple(key: Key, case: Case, times: float, contiguous_time: float | None) -> Verdict:
+    target = f"at most {times:g} times contiguous"
+    time = case.time(JUDGED)
+    if not time or not contiguous_time:
+        return _unjudged(key, case, target)
+    return Verdict(key.title(), target, f"{time / contiguous_time:.2f} times",
+                   _outcome(time <= contiguous_time * times))
 
 
 def _close(key: Key, case: Case, role: str, margin: float) -> Verdict:
@@ -164,6 +192,32 @@ def _collective_verdicts(results: Results, mode: str) -> Iterator[Verdict]:
                 yield _within(key, case, NOISE, BTL_ONLY, case.time(BTL_ONLY))
 
 
+def _datatype_verdicts(results: Results, mode: str) -> Iterator[Verdict]:
+    cases = results.cases()
+    nothing = Case({}, results.roles)
+
+    def own_time(key: Key, benchmark: str) -> float | None:
+        return cases.get(key._replace(benchmark=benchmark), nothing).time(JUDGED)
+
+    for benchmark, sizes, modes, times in STRIDED:
+        for key in (Key(mode, benchmark, "device", size) for size in sizes if mode in modes):
+            yield _multiple(key, cases.get(key, nothing), times, own_time(key, "pingpong"))
+    if mode == "mps":
+        for benchmark, packed in PACKED_FORMS.items():
+            for key in (Key(mode, benchmark, "device", size) for size in STEP_SIZES[benchmark]):
+                yield _within(key, cases.get(key, nothing), PACKED_MARGIN, "packed",
+                              own_time(key, packed))
+    else:
+        for benchmark, size, times in STRIDED_SHARED:
+            key = Key(mode, benchmark, "device", size)
+            yield _faster(key, cases.get(key, nothing), times, rival=BTL_ONLY)
+    # Other cases have some of these ping-pongs too, but without btl-only.
+    for memory, sizes in CONTIGUOUS:
+        for key in (Key(mode, "pingpong", memory, size) for size in sizes):
+            if alone := cases.get(key, nothing).time(BTL_ONLY):
+                yield _within(key, cases[key], CONTIGUOUS_MARGIN, BTL_ONLY, alone)
+
+
 def verdicts(results: Results, mode: str) -> Iterator[Verdict]:
     """Host memory is measured, and so judged, in the first mode only."""
     cases = results.cases()
@@ -178,3 +232,4 @@ def verdicts(results: Results, mode: str) -> Iterator[Verdict]:
             for key in (Key(mode, benchmark, memory, size) for size in sizes):
                 yield _close(key, cases.get(key, nothing), role, margin)
     yield from _collective_verdicts(results, mode)
+    yield from _datatype_verdicts(results, mode)
