@@ -124,3 +124,7 @@ EXTRA_DIST += scripts/local_symbols.sh scripts/two_copies.sh scripts/warns_besid
 check_PROGRAMS += accumulate_in_place other_layout
 EXTRA_DIST += scripts/info_collectives.sh scripts/other_layout.sh
 EXTRA_DIST += scripts/coll_over_slow_link.sh scripts/coll_ucx.sh
+
+# The table in docs/calls.md.
+check_PROGRAMS += call_table
+EXTRA_DIST += scripts/call_table.sh
