@@ -555,6 +555,7 @@ static void close_window(window_t window)
 
 #define COPIES 4
 #define ACCUMULATES 5
+#define FETCH_AND_OP (ACCUMULATES - 1)
 
 static void put_or_get(int form, exposure_t exposure)
 {
@@ -600,7 +601,7 @@ static void accumulate(int form, exposure_t exposure)
     window_t window = open_window(exposure);
     MPI_Win handle = window.handle;
     MPI_Request request = MPI_REQUEST_NULL;
-    size_t size = form == ACCUMULATES - 1 ? sizeof(int) : SIZE;
+    size_t size = form == FETCH_AND_OP ? sizeof(int) : SIZE;
     begin_access(window);
     switch (form) {
     case 0:
@@ -670,10 +671,13 @@ static void host_window_accumulate(int form)
     accumulate(form, ON_HOST);
 }
 
-static void host_window_swap(int form)
+static void host_window_atomic(int form)
 {
-    (void) form;
-    compare_and_swap(ON_HOST);
+    if (form == 0) {
+        accumulate(FETCH_AND_OP, ON_HOST);
+    } else {
+        compare_and_swap(ON_HOST);
+    }
 }
 
 static void allocated_window_copy(int form)
@@ -883,8 +887,8 @@ static const row_t rows[] = {
     {"Accumulates in a device window", device_window_accumulate, ACCUMULATES, NULL},
     {"Compare-and-swap in a device window", device_window_swap, 1, NULL},
     {"Put and get in a host window", host_window_copy, COPIES, NULL},
-    {"Accumulates in a host window", host_window_accumulate, ACCUMULATES, NULL},
-    {"Compare-and-swap in a host window", host_window_swap, 1, NULL},
+    {"Accumulates in a host window", host_window_accumulate, ACCUMULATES - 1, NULL},
+    {"Atomics in a host window", host_window_atomic, 2, NULL},
     {"Put and get in an allocated window", allocated_window_copy, 2 * COPIES, NULL},
     {"Accumulates in an allocated window", allocated_window_accumulate, 2 * ACCUMULATES, NULL},
     {"Compare-and-swap in an allocated window", allocated_window_swap, 2, NULL},

@@ -49,7 +49,7 @@ match_rows_with_functions() {
     ((untrue == 0 && ${#rows[@]} > 0)) || fail "the table and call_table.c have different rows"
 }
 
-# The component for files that a row names, as Open MPI's begins.
+# How the name of the row's component for files begins, if it has one.
 io_of() {
     case $1 in
     *ROMIO*) echo romio ;;
@@ -70,7 +70,12 @@ check_working() {
     local row form path wanted=0 seen=0
     (($# > 1)) || return 0
     attempt_with "$1" run "${@:2}"
-    ((status == 0)) || fail "a call that the table says works has not: status $status"
+    if ((status != 0)); then
+        # The reports of the earlier calls would hide the cause.
+        row=$(grep -a '^path|' "$output" | tail -n 1 | cut -d '|' -f 2) || true
+        sed -i '/^path|/d' "$output"
+        fail "a call that should work ended the job with status $status, in or after the row '$row'"
+    fi
     while IFS='|' read -r _ row form path; do
         seen=$((seen + 1))
         if [[ $path != 'not counted' ]]; then
@@ -113,8 +118,10 @@ for row in "${rows[@]}"; do
         complain "'$row' is in $series, and the table says '${cells[$row]}'"
     elif [[ $io && $components != *mca:io:$io* ]]; then
         echo "'$row' is left out: this Open MPI has no $io."
+    elif [[ ${cells[$row]} != fails && $io == romio ]]; then
+        working_with_romio+=("$row")
     elif [[ ${cells[$row]} != fails ]]; then
-        [[ $io == romio ]] && working_with_romio+=("$row") || working+=("$row")
+        working+=("$row")
     elif [[ $GPUIPC_TEST_DRIVER == gpu && $GPUIPC_TEST_VENDOR == hip ]]; then
         echo "'$row' is left out: the processor can reach the memory of some AMD cards."
     else
