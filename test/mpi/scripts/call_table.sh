@@ -74,7 +74,7 @@ check_working() {
         # The reports of the earlier calls would hide the cause.
         row=$(grep -a '^path|' "$output" | tail -n 1 | cut -d '|' -f 2) || true
         sed -i '/^path|/d' "$output"
-        fail "a call that should work ended the job with status $status, in or after the row '$row'"
+        fail "the job ended with status $status, at the call after its last report, which was of '$row'"
     fi
     while IFS='|' read -r _ row form path; do
         seen=$((seen + 1))
