@@ -53,6 +53,28 @@ static void pass(const gpu_kind_t *kinds, int count, size_t blocks, bool broadca
     MPI_Type_free(&record.type);
 }
 
+/* Each block's type has its address, the rank's own included. */
+static void check_all_to_all(void)
+{
+    gpu_buffer_t sides[] = {gpu_alloc(GPU_DEVICE, 2 * KIB), gpu_alloc(GPU_DEVICE, 2 * KIB)};
+    MPI_Datatype types[2][2];
+    uint64_t turn = next_turns(2);
+    test_step("an all-to-all");
+    for (int i = 0; i < 4; i++) {
+        gpu_buffer_t block = gpu_slice(sides[i / 2], i % 2 * KIB, KIB);
+        MPI_Aint address = 0;
+        gpu_fill(block, i < 2 ? seed_of(turn + i, world_rank) : 0);
+        MPI_Get_address(block.data, &address);
+        MPI_Type_create_hindexed_block(1, KIB, &address, MPI_BYTE, &types[i / 2][i % 2]);
+        MPI_Type_commit(&types[i / 2][i % 2]);
+    }
+    MPI_Alltoallw(MPI_BOTTOM, (int[]){1, 1}, (int[]){0, 0}, types[0], MPI_BOTTOM, (int[]){1, 1},
+                  (int[]){0, 0}, types[1], MPI_COMM_WORLD);
+    for (int from = 0; from < 2; from++) {
+        CHECK_DATA(gpu_slice(sides[1], from * KIB, KIB), seed_of(turn + world_rank, from));
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const gpu_kind_t on_device[] = {GPU_DEVICE, GPU_POOL, GPU_DEVICE};
@@ -69,6 +91,9 @@ int main(int argc, char **argv)
                     packs && blocks > 1);
         pass(mixed, FIELDS, blocks, i % 2);
         CHECK_EQUAL(counter_delta("packed_sends") + counter_delta("packed_receives"), 0);
+    }
+    if (packs) {
+        check_all_to_all();
     }
     return test_finish();
 }

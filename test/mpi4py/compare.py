@@ -17,8 +17,6 @@ GROUPS = {
     "one-sided": "rma|rma_nb|win",
     "transfers": "p2p_buf.*|cco_.*(buf|vec).*",
 }
-# Open MPI asks only where the buffer argument lies, and so takes MPI_BOTTOM for host memory.
-FROM_BOTTOM = r".*Bottom"
 
 
 @dataclass
@@ -133,8 +131,7 @@ def compare(order: Order, lazy: bool, verbose: bool) -> Report:
 def main() -> int:
     options = parse_arguments()
     batches = [[module] for module in options.modules] if options.j else [options.modules]
-    unwanted = FROM_BOTTOM if options.cupy else "$"
-    match = f"^(?!{unwanted}).*{options.k}"
+    match = f".*{options.k}"
     orders = [
         Order(str(options.tests), batch, match, ranks, options.cupy, options.seconds)
         for ranks in options.ranks

@@ -39,6 +39,15 @@ class EndAtFailure(unittest.TestResult):
             self.addError(subtest, err)
 
 
+def synchronizing(comm: Any) -> Any:
+    class Synchronizing(type(comm)):  # type: ignore[misc]
+        def Ineighbor_alltoallw(self, *arguments: Any) -> Any:
+            sys.modules["cupy"].cuda.get_current_stream().synchronize()
+            return super().Ineighbor_alltoallw(*arguments)
+
+    return Synchronizing(comm)
+
+
 class CuPyOnly:
     """Leaves the suite no other kind of array to loop over, and counts those that it gives MPI."""
 
@@ -61,10 +70,15 @@ class CuPyOnly:
         arrays.GPUArrayCuPy.as_raw = counting
         arrays.GPUArrayCuPy.__init__ = upload
 
-        # In any Open MPI, this module passes over device arrays in its reductions.
-        module: Any = importlib.import_module("test_cco_nb_buf")
-        module.unittest = SimpleNamespace(**vars(module.unittest))
-        module.unittest.is_mpi_gpu = lambda *_: False
+        # In any Open MPI, these pass over device arrays in reductions and on MPI_BOTTOM.
+        for name in ("test_cco_buf", "test_cco_nb_buf", "test_cco_vec", "test_cco_ngh_buf"):
+            module: Any = importlib.import_module(name)
+            module.unittest = SimpleNamespace(**vars(module.unittest))
+            module.unittest.is_mpi_gpu = lambda *_: False
+
+        # One test there refills its array on the device, and sends it with no synchronisation.
+        create_comms = module.create_topo_comms
+        module.create_topo_comms = lambda comm: map(synchronizing, create_comms(comm))
 
 
 def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
