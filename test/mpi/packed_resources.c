@@ -111,14 +111,18 @@ static void check_tables(void)
     CHECK_EQUAL(counter_read("table_bytes"), 0);
 }
 
-static void check_full_card(size_t blocks)
+/* The emulator's card is never full, but a pool's gather waits for the default stream there too. */
+static void check_full_card(gpu_kind_t kind, size_t blocks)
 {
-    strided_t out = strided_alloc(GPU_DEVICE, blocks, BLOCK, false);
+    strided_t out = strided_alloc(kind, blocks, BLOCK, false);
     strided_t in = strided_alloc(GPU_DEVICE, blocks, BLOCK, false);
     gpu_spin_t *spin = gpu_spin_create();
     MPI_Request requests[2];
     int value = 0;
-    test_step("%zu blocks on a full card", blocks);
+    test_step("%zu blocks of %s memory on a full card", blocks, gpu_kind_name(kind));
+    if (kind == GPU_POOL) {
+        gpu_spin_make_blocking(spin);
+    }
     exchange(out, in);
     uint64_t seed = seed_of(next_turn(), 0);
     strided_fill(out, seed);
@@ -144,7 +148,7 @@ static void check_reset(void)
 {
     strided_t out = strided_alloc(GPU_DEVICE, 1000, BLOCK, true);
     test_step("a reset");
-    for (int round = 0; round < 2; round++) {
+    for (int round = 0; round < 4; round++) {
         strided_t in = strided_alloc(GPU_DEVICE, 1000, BLOCK, false);
         counters_mark();
         exchange(out, in);
@@ -166,8 +170,9 @@ int main(void)
     check_two_blocks();
     check_beyond_the_bound();
     check_tables();
-    check_full_card(100);
-    check_full_card(10000);
+    check_full_card(GPU_DEVICE, 100);
+    check_full_card(GPU_DEVICE, 10000);
+    check_full_card(GPU_POOL, 100);
     check_reset();
     return test_finish();
 }
