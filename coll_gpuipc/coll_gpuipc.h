@@ -161,12 +161,23 @@ typedef struct {
 /* Whether this rank has a device buffer in the call. Fills `operands` for a reduction. */
 bool mca_coll_gpuipc_has_device_buffer(const mca_coll_gpuipc_args_t *args,
                                        mca_coll_gpuipc_operands_t *operands);
-/* The datatypes that mean something on this rank; NULL for a side that has none. */
-void mca_coll_gpuipc_find_used_types(const mca_coll_gpuipc_args_t *args,
-                                     ompi_datatype_t *types[GPUIPC_SIDES]);
+/* Whether `send` or `receive` means something on this rank. */
+bool mca_coll_gpuipc_uses_buffer(const mca_coll_gpuipc_args_t *args, int side);
+/* From that buffer to its data, if that lies on a device and the buffer does not. Otherwise 0. */
+int64_t mca_coll_gpuipc_find_shift(const mca_coll_gpuipc_args_t *args, int side);
 /* False if the device path does not serve this op or datatype. The caller releases the call. */
 bool mca_coll_gpuipc_describe(const mca_coll_gpuipc_args_t *args,
                               const mca_coll_gpuipc_operands_t *operands, gpuipc_call_t *call);
+
+/* coll_gpuipc_held_types.c */
+typedef struct {
+    int counts[GPUIPC_SIDES];
+    ompi_datatype_t *types[GPUIPC_SIDES][GPUIPC_MOST_RANKS];
+} mca_coll_gpuipc_held_types_t;
+
+/* Turns `args` to the held types. */
+void mca_coll_gpuipc_hold_types(mca_coll_gpuipc_held_types_t *held, mca_coll_gpuipc_args_t *args);
+void mca_coll_gpuipc_release_types(mca_coll_gpuipc_held_types_t *held);
 
 /* coll_gpuipc_types.c. False if our kernel lacks the op or the type. */
 bool mca_coll_gpuipc_find_action(ompi_op_t *op, const ompi_datatype_t *type,

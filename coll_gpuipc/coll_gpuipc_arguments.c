@@ -152,16 +152,32 @@ bool mca_coll_gpuipc_has_device_buffer(const args_t *args, mca_coll_gpuipc_opera
     return false;
 }
 
-void mca_coll_gpuipc_find_used_types(const args_t *args, ompi_datatype_t *types[GPUIPC_SIDES])
+bool mca_coll_gpuipc_uses_buffer(const args_t *args, int side)
 {
+    if (mca_coll_gpuipc_reduces(args->kind)) {
+        return side == GPUIPC_RECEIVE;
+    }
     int rank = ompi_comm_rank(args->comm);
-    bool reduces = mca_coll_gpuipc_reduces(args->kind);
-    const buffer_t *sent = reduces ? NULL : sent_block(args, rank, args->root).buffer;
-    const buffer_t *received =
-        reduces ? &args->receive : received_block(args, rank, args->root).buffer;
-    types[GPUIPC_SEND] = sent != NULL && sent->buffer != MPI_IN_PLACE ? sent->type : NULL;
-    types[GPUIPC_RECEIVE] =
-        received != NULL && received->buffer != MPI_IN_PLACE ? received->type : NULL;
+    const buffer_t *buffer = side == GPUIPC_SEND ? &args->send : &args->receive;
+    block_t block = (side == GPUIPC_SEND ? sent_block : received_block)(args, rank, args->root);
+    return block.buffer == buffer && buffer->buffer != MPI_IN_PLACE;
+}
+
+/* The rank's own block decides, if it has one. */
+int64_t mca_coll_gpuipc_find_shift(const args_t *args, int side)
+{
+    int size = mca_coll_gpuipc_stages(args) ? 0 : ompi_comm_size(args->comm);
+    for (int i = 0; i < size; i++) {
+        elements_t elements;
+        if (find_elements(args, side, (ompi_comm_rank(args->comm) + i) % size, &elements)) {
+            int64_t shift = elements.type->super.true_lb;
+            return shift != 0 && !is_on_device(elements.address) &&
+                           is_on_device(elements.address + (uint64_t) shift)
+                       ? shift
+                       : 0;
+        }
+    }
+    return 0;
 }
 
 static gpuipc_span_t operand_span(const void *buffer, const ompi_datatype_t *type, size_t first,

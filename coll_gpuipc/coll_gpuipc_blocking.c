@@ -79,6 +79,8 @@ static int run_with_device_buffer(mca_coll_gpuipc_args_t *args,
         return OMPI_SUCCESS;
     }
     mca_coll_gpuipc_count_fallback(mca_coll_gpuipc_stages(args), task.reason);
+    mca_coll_gpuipc_held_types_t types;
+    mca_coll_gpuipc_hold_types(&types, args);
     mca_coll_gpuipc_staging_t staging;
     int status = mca_coll_gpuipc_staging_create(&staging, args, operands);
     if (status == OMPI_SUCCESS) {
@@ -89,6 +91,7 @@ static int run_with_device_buffer(mca_coll_gpuipc_args_t *args,
         mca_coll_gpuipc_stage_out(&staging);
     }
     mca_coll_gpuipc_staging_destroy(&staging);
+    mca_coll_gpuipc_release_types(&types);
     return status;
 }
 

@@ -25,8 +25,9 @@ typedef struct {
     bool stages;
     bool is_sliced;
     ompi_communicator_t *comm;
-    /* The op and the datatypes, which Open MPI does not hold for a persistent request. */
-    opal_object_t *held[3];
+    /* Open MPI does not hold it for a persistent request. NULL for a predefined one. */
+    opal_object_t *op;
+    mca_coll_gpuipc_held_types_t types;
     _Atomic state_t state;
     /* It is in the list, or a thread has taken it out to advance it. Changed under the lock. */
     _Atomic bool listed;
@@ -243,10 +244,9 @@ static void release(request_t *request)
     }
     mca_coll_gpuipc_staging_destroy(&request->staging);
     gpuipc_call_release(gpuipc_runtime.collectives, &request->task.call);
-    for (size_t i = 0; i < sizeof(request->held) / sizeof(opal_object_t *); i++) {
-        if (request->held[i] != NULL) {
-            OBJ_RELEASE(request->held[i]);
-        }
+    mca_coll_gpuipc_release_types(&request->types);
+    if (request->op != NULL) {
+        OBJ_RELEASE(request->op);
     }
     OBJ_RELEASE(request->comm);
     OMPI_REQUEST_FINI(base_of(request))
@@ -275,7 +275,8 @@ static opal_object_t *hold(void *object, bool is_predefined)
     return object;
 }
 
-static request_t *create(const mca_coll_gpuipc_args_t *args, bool persistent)
+/* Turns `args` to the types that it holds. */
+static request_t *create(mca_coll_gpuipc_args_t *args, bool persistent)
 {
     gpuipc_lock(&lock);
     request_t *request = GPUIPC_FIFO_POP(&unused, request_t, item);
@@ -294,14 +295,8 @@ static request_t *create(const mca_coll_gpuipc_args_t *args, bool persistent)
     request->stages = mca_coll_gpuipc_stages(args);
     request->is_sliced = false;
     request->comm = (ompi_communicator_t *) hold(args->comm, false);
-    ompi_datatype_t *types[GPUIPC_SIDES];
-    mca_coll_gpuipc_find_used_types(args, types);
-    for (int side = 0; side < GPUIPC_SIDES; side++) {
-        request->held[side] =
-            hold(types[side], types[side] == NULL || ompi_datatype_is_predefined(types[side]));
-    }
-    request->held[GPUIPC_SIDES] =
-        hold(args->op, args->op == NULL || ompi_op_is_intrinsic(args->op));
+    request->op = hold(args->op, args->op == NULL || ompi_op_is_intrinsic(args->op));
+    mca_coll_gpuipc_hold_types(&request->types, args);
     atomic_init(&request->state, INACTIVE);
     atomic_init(&request->listed, false);
     request->step_count = request->step = 0;
@@ -397,8 +392,8 @@ static int request_whole(mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_form_t fo
         return mca_coll_gpuipc_call_below(args, form, info, made);
     }
     bool persistent = form == MCA_COLL_GPUIPC_PERSISTENT;
-    request_t *request = create(args, persistent);
     mca_coll_gpuipc_args_t staged = *args;
+    request_t *request = create(&staged, persistent);
     if (mca_coll_gpuipc_staging_create(&request->staging, &staged, &operands) != OMPI_SUCCESS) {
         /* The other ranks would wait for this one's vote. */
         gpuipc_fatal(&gpuipc_runtime.env.report, "out of host memory for a reduction");

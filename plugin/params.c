@@ -114,7 +114,7 @@ static const switch_t switches[] = {
      "Stand before the PML, to pack messages with gaps on the device and to keep a message within "
      "its receive"},
     {"device_temporaries", false, OPAL_INFO_LVL_4, &options.device_temporaries,
-     "Give packed messages to a PML other than ob1 in device memory, which it must be able to "
+     "Give packed messages to other transports in device memory, which they must be able to "
      "take"},
     {"close_early", true, OPAL_INFO_LVL_6, &SETTINGS.close_early,
      "Let a free also unmap the last buffer of a peer that keeps freeing buffers after one use"},

@@ -382,6 +382,20 @@ static bool copy_two_rows(char *to, char *from, size_t width, void *stream)
     return gpuipc_cuda.cuMemcpy2DAsync(&rows, stream) == CUDA_SUCCESS;
 }
 
+static gpuipc_status_t copy_rows(void *to, size_t to_stride, const void *from, size_t from_stride,
+                                 size_t width, size_t count, void *stream)
+{
+    const CUDA_MEMCPY2D rows = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                .srcDevice = to_device(from),
+                                .srcPitch = from_stride,
+                                .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                .dstDevice = to_device(to),
+                                .dstPitch = to_stride,
+                                .WidthInBytes = width,
+                                .Height = count};
+    return CU(cuMemcpy2DAsync, &rows, stream);
+}
+
 static gpuipc_status_t copy_in(void *to, void *from, size_t size, void *stream)
 {
     if (size >= 2 && size < COPY_ENGINE_MIN && copy_two_rows(to, from, size / 2, stream) &&
@@ -430,6 +444,7 @@ const gpuipc_device_t *gpuipc_cuda_load(void)
         .event_query = event_query,
         .copy = copy,
         .copy_in = copy_in,
+        .copy_rows = copy_rows,
         .kernels_load = gpuipc_cuda_kernels_load,
         .kernels_unload = gpuipc_cuda_kernels_unload,
         .launch = gpuipc_cuda_launch,

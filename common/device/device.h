@@ -188,6 +188,9 @@ typedef struct {
     gpuipc_status_t (*copy)(void *to, const void *from, size_t size, void *stream);
     /* From pinned memory to a device that takes turns, without asking for a turn if it can. */
     gpuipc_status_t (*copy_in)(void *to, void *from, size_t size, void *stream);
+    /* Equal rows, between pinned memory and one allocation. NULL in a back end that has no gain. */
+    gpuipc_status_t (*copy_rows)(void *to, size_t to_stride, const void *from, size_t from_stride,
+                                 size_t width, size_t count, void *stream);
 
     /* Waits for the running kernels of this process. A failure leaves `kernels` as it was. */
     gpuipc_status_t (*kernels_load)(gpuipc_kernels_t *kernels);

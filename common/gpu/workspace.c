@@ -107,9 +107,9 @@ bool gpuipc_kernels_copy(gpuipc_workspace_t *workspace, gpuipc_batch_t *batch,
  */
 bool gpuipc_workspace_kernel_reaches(const gpuipc_workspace_t *workspace,
                                      const gpuipc_buffer_t *buffer,
-                                     const gpuipc_device_info_t *other)
+                                     const gpuipc_device_info_t *other, bool is_block)
 {
-    return (workspace->env->settings.batch_between_devices ||
+    return (is_block || workspace->env->settings.batch_between_devices ||
             gpuipc_is_same_device(&workspace->info, other)) &&
            (buffer->kind == GPUIPC_MEMORY_POOL || buffer->kind == GPUIPC_MEMORY_VIRTUAL ||
             (buffer->kind == GPUIPC_MEMORY_PLAIN && buffer->context == workspace->context.handle));

@@ -71,9 +71,12 @@ static inline bool gpuipc_workspace_owns(const gpuipc_workspace_t *workspace,
            (buffer->context == NULL || buffer->context == workspace->context.handle);
 }
 
-/* Whether our kernel may copy between `buffer` and memory mapped from the device `other`. */
+/*
+ * Whether our kernel may copy between `buffer` and memory mapped from the device `other`. A block
+ * is a small put or get, of which a datatype makes thousands.
+ */
 bool gpuipc_workspace_kernel_reaches(const gpuipc_workspace_t *workspace,
                                      const gpuipc_buffer_t *buffer,
-                                     const gpuipc_device_info_t *other);
+                                     const gpuipc_device_info_t *other, bool is_block);
 
 #endif

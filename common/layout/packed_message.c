@@ -71,7 +71,7 @@ static bool is_better_in_fragments(const gpuipc_packed_message_t *message)
 {
     const gpuipc_settings_t *settings = &env_of(message)->settings;
     uint64_t blocks = gpuipc_layout_blocks(&message->layout);
-    return (blocks >= GPUIPC_LOAD_KERNELS_AT &&
+    return (blocks >= GPUIPC_BLOCKS_FOR_KERNEL &&
             atomic_load(&message->workspace->kernels_state) == GPUIPC_KERNELS_UNUSABLE) ||
            (blocks < GPUIPC_BLOCKS_FOR_KERNEL &&
             message->size <= gpuipc_small_on_shared_card(settings) &&
@@ -97,8 +97,8 @@ bool gpuipc_packed_message_begin(gpuipc_packed_message_t *message, bool on_host)
     message->prior_work = (gpuipc_prior_work_t){0};
     if (!check_allocations(message, &lowest, start, (uint64_t) (high - low)) ||
         !gpuipc_table_bring(message->temporaries, message->workspace, &message->layout) ||
-        !gpuipc_temporary_take(message->temporaries, message->workspace, on_host, message->size,
-                               &message->temporary)) {
+        !gpuipc_temporary_take(message->temporaries, message->workspace, on_host,
+                               message->size + message->spare, &message->temporary)) {
         gpuipc_log(&env->report, GPUIPC_LOG_MESSAGE, "a message with gaps is not packed: %s",
                    gpuipc_error());
         gpuipc_count_one(env, GPUIPC_COUNT_FALLBACK_UNPACKED);
@@ -118,7 +118,7 @@ static void copied(gpuipc_op_t *op)
 static bool lacks_kernels(const gpuipc_packed_message_t *message)
 {
     return atomic_load(&message->workspace->kernels_state) < GPUIPC_KERNELS_USABLE &&
-           gpuipc_layout_blocks(&message->layout) >= GPUIPC_LOAD_KERNELS_AT;
+           gpuipc_layout_blocks(&message->layout) >= GPUIPC_BLOCKS_FOR_KERNEL;
 }
 
 bool gpuipc_packed_message_copy(gpuipc_packed_message_t *message, uint64_t bytes, bool may_load)
@@ -147,6 +147,11 @@ bool gpuipc_packed_message_copy(gpuipc_packed_message_t *message, uint64_t bytes
     gpuipc_workspace_submit_packing(message->workspace, message->temporaries->stream, &message->op,
                                     &copy);
     return false;
+}
+
+bool gpuipc_packed_message_is_copying(const gpuipc_packed_message_t *message)
+{
+    return atomic_load(&message->state) == GPUIPC_PACKED_COPYING;
 }
 
 void gpuipc_packed_message_end(gpuipc_packed_message_t *message)

@@ -7,12 +7,14 @@
 
 #include "layout/table.h"
 
-/* The caller sets the first five. */
+/* The caller sets the first six. */
 typedef struct {
     gpuipc_temporaries_t *temporaries;
     uint64_t address;
     gpuipc_layout_t layout;
     uint64_t size;
+    /* How much longer the temporary is. */
+    uint64_t spare;
     bool scatters;
 
     gpuipc_workspace_t *workspace;
@@ -34,6 +36,8 @@ bool gpuipc_packed_message_begin(gpuipc_packed_message_t *message, bool on_host)
  * seen its end. It waits only to load the kernels, and without `may_load` puts that off.
  */
 bool gpuipc_packed_message_copy(gpuipc_packed_message_t *message, uint64_t bytes, bool may_load);
+
+bool gpuipc_packed_message_is_copying(const gpuipc_packed_message_t *message);
 
 /* Not while it is being copied. */
 void gpuipc_packed_message_end(gpuipc_packed_message_t *message);

@@ -44,6 +44,32 @@ static bool launch_kernel(const gpuipc_env_t *env, gpuipc_workspace_t *workspace
                                  &job, workspace->sync_stream);
 }
 
+/* Equal blocks at a rising stride are one copy for the driver. */
+static bool copy_as_rows(const gpuipc_device_t *device, const gpuipc_workspace_t *workspace,
+                         const gpuipc_packing_t *packing)
+{
+    const gpuipc_piece_t *blocks = packing->waiting;
+    if (device->copy_rows == NULL || packing->count < 2 ||
+        packing->buffer.kind != GPUIPC_MEMORY_PLAIN ||
+        blocks[1].address < blocks->address + blocks->size) {
+        return false;
+    }
+    char *first = (char *) (uintptr_t) blocks->address;
+    uint64_t stride = blocks[1].address - blocks->address;
+    uint32_t width = blocks->size;
+    for (uint32_t i = 1; i < packing->count; i++) {
+        if (blocks[i].size != width || blocks[i].address != blocks->address + i * stride) {
+            return false;
+        }
+    }
+    return gpuipc_buffer_covers(&packing->buffer, first, (packing->count - 1) * stride + width) &&
+           (packing->scatters
+                ? device->copy_rows(first, stride, workspace->bounce, width, width, packing->count,
+                                    workspace->sync_stream)
+                : device->copy_rows(workspace->bounce, width, first, stride, width, packing->count,
+                                    workspace->sync_stream)) == GPUIPC_OK;
+}
+
 void gpuipc_packing_flush(gpuipc_packing_t *packing)
 {
     gpuipc_engine_t *engine = packing->engine;
@@ -69,7 +95,8 @@ void gpuipc_packing_flush(gpuipc_packing_t *packing)
     }
     bool launched = by_kernel && launch_kernel(env, workspace, packing);
     bool avoid_turn = packing->scatters && gpuipc_gpu_is_shared(&engine->gpus, workspace);
-    for (uint32_t i = 0; !launched && i < packing->count; i++) {
+    bool started = launched || (!avoid_turn && copy_as_rows(env->device, workspace, packing));
+    for (uint32_t i = 0; !started && i < packing->count; i++) {
         char *block = (char *) (uintptr_t) packing->waiting[i].address;
         char *packed = workspace->bounce + packing->waiting[i].offset;
         gpuipc_sync_stream_copy(workspace, packing->scatters ? block : packed,

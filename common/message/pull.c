@@ -214,8 +214,8 @@ static uint64_t start_drain(pulls_t *pulls, uint32_t ring, int first)
         copy.avoid_turn = gpuipc_gpu_is_shared(&engine->gpus, workspace) &&
                           chunk->count * slot_size >= GPUIPC_COPY_IN_ROOM;
     } else {
-        copy.for_kernel =
-            gpuipc_workspace_kernel_reaches(workspace, &pull->copy->buffer, &workspace->info);
+        copy.for_kernel = gpuipc_workspace_kernel_reaches(workspace, &pull->copy->buffer,
+                                                          &workspace->info, false);
     }
     copy.from = slots + chunk->first * slot_size;
     gpuipc_must(engine->env, gpuipc_workspace_submit(workspace, pulls->stream, &drain->op, &copy),

@@ -2,6 +2,11 @@
 
 #include "util/thread.h"
 
+/* Of a datatype in a put or get. A larger one repays a copy of its own. */
+enum {
+    LARGEST_BLOCK = 16384
+};
+
 /* A refusal may have been about one allocation, so it is put to the test again now and then. */
 #define REFUSAL_LIFETIME (10000 * GPUIPC_MILLISECOND)
 
@@ -153,9 +158,11 @@ gpuipc_remote_outcome_t gpuipc_remote_copy_start(gpuipc_remote_t *remote,
 {
     gpuipc_remote_outcome_t outcome = gpuipc_remote_map(remote, copy);
     if (outcome == GPUIPC_REMOTE_STARTED &&
-        !gpuipc_remote_copy_submit(
-            copy, stream, copy->import->base + (copy->remote - copy->offer.export.base),
-            gpuipc_workspace_kernel_reaches(copy->workspace, &copy->buffer, &copy->offer.device))) {
+        !gpuipc_remote_copy_submit(copy, stream,
+                                   copy->import->base + (copy->remote - copy->offer.export.base),
+                                   gpuipc_workspace_kernel_reaches(
+                                       copy->workspace, &copy->buffer, &copy->offer.device,
+                                       copy->offer.for_window && copy->size <= LARGEST_BLOCK))) {
         put_import(copy);
         return GPUIPC_REMOTE_COPY_FAILED;
     }

@@ -90,14 +90,28 @@ size_t gpuipc_datatype_sample(const opal_datatype_t *type, int64_t places[GPUIPC
     return count;
 }
 
-ompi_datatype_t *gpuipc_datatype_move(const ompi_datatype_t *type, size_t count, int64_t distance)
+static void must(bool succeeded)
 {
-    ompi_datatype_t *moved = ompi_datatype_create((int32_t) type->super.desc.used + 2);
-    if (moved == NULL ||
-        ompi_datatype_add(moved, type, count, distance, type->super.ub - type->super.lb) !=
-            OMPI_SUCCESS ||
-        ompi_datatype_commit(&moved) != OMPI_SUCCESS) {
+    if (!succeeded) {
         gpuipc_fatal(&gpuipc_runtime.env.report, "Open MPI could not make a datatype");
     }
-    return moved;
+}
+
+ompi_datatype_t *gpuipc_datatype_move(const ompi_datatype_t *type, size_t count, int64_t distance)
+{
+    ompi_datatype_t *made = ompi_datatype_create((int32_t) type->super.desc.used + 2);
+    must(made != NULL &&
+         ompi_datatype_add(made, type, count, distance, type->super.ub - type->super.lb) ==
+             OMPI_SUCCESS &&
+         ompi_datatype_commit(&made) == OMPI_SUCCESS);
+    return made;
+}
+
+ompi_datatype_t *gpuipc_datatype_with_gap(size_t size)
+{
+    ompi_datatype_t *made = ompi_datatype_create(2);
+    must(made != NULL && ompi_datatype_add(made, MPI_BYTE, size - 1, 0, 1) == OMPI_SUCCESS &&
+         ompi_datatype_add(made, MPI_BYTE, 1, (ptrdiff_t) size, 1) == OMPI_SUCCESS &&
+         ompi_datatype_commit(&made) == OMPI_SUCCESS);
+    return made;
 }

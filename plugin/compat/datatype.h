@@ -24,4 +24,7 @@ size_t gpuipc_datatype_sample(const opal_datatype_t *type, int64_t places[GPUIPC
 /* A new type, of `count` elements that lie `distance` further. The caller releases it. */
 ompi_datatype_t *gpuipc_datatype_move(const ompi_datatype_t *type, size_t count, int64_t distance);
 
+/* A new type of `size` bytes, with a gap of one before the last. The caller releases it. */
+ompi_datatype_t *gpuipc_datatype_with_gap(size_t size);
+
 #endif

@@ -3,6 +3,7 @@
 #include "compat/datatype.h"
 #include "compat/ob1.h"
 #include "runtime.h"
+#include "wraps/device_copies.h"
 #include "wraps/pml_request.h"
 #include "wraps/receive_lengths.h"
 
@@ -56,7 +57,8 @@ static bool has_gaps_on_device(message_t *message)
         return false;
     }
     find_device_address(message);
-    if (message->device_address == NULL || !gpuipc_pml_takes_device_memory() ||
+    bool takes_it_bare = gpuipc_ob1_is_selected() || gpuipc_runtime.options.device_temporaries;
+    if (message->device_address == NULL || !takes_it_bare ||
         !opal_datatype_is_contiguous_memory_layout(type, message->count > 1 ? 2 : 1)) {
         return message->device_address != NULL;
     }
@@ -69,6 +71,15 @@ static bool has_gaps_on_device(message_t *message)
 static bool send_needs_us(message_t *message)
 {
     return has_gaps_on_device(message) || gpuipc_pml_must_follow(message->comm, message->peer);
+}
+
+static bool receive_needs_us(message_t *message)
+{
+    if (message->count == 0 && gpuipc_receives_are_noted()) {
+        message->buffer = NULL;
+        message->type = MPI_BYTE;
+    }
+    return has_gaps_on_device(message);
 }
 
 static void note_length(const void *buffer, size_t count, const ompi_datatype_t *type)
@@ -117,7 +128,7 @@ __attribute__((noinline)) static int irecv_other(void *buffer, size_t count, omp
                                                  ompi_request_t **request)
 {
     message_t got = RECEIVE;
-    return has_gaps_on_device(&got)
+    return receive_needs_us(&got)
                ? gpuipc_pml_request_start(&got, request)
                : BELOW.pml_irecv(got.buffer, got.count, got.type, peer, tag, comm, request);
 }
@@ -127,7 +138,7 @@ __attribute__((noinline)) static int recv_other(void *buffer, size_t count, ompi
                                                 ompi_status_public_t *status)
 {
     message_t got = RECEIVE;
-    return has_gaps_on_device(&got)
+    return receive_needs_us(&got)
                ? wait_for(&got, status)
                : BELOW.pml_recv(got.buffer, got.count, got.type, peer, tag, comm, status);
 }
@@ -151,16 +162,16 @@ static int wrapped_irecv(void *buffer, size_t count, ompi_datatype_t *type, int 
                          ompi_communicator_t *comm, ompi_request_t **request)
 {
     note_length(buffer, count, type);
-    return (is_plain(type) ? BELOW.pml_irecv : irecv_other)(buffer, count, type, peer, tag, comm,
-                                                            request);
+    return (is_plain(type) && count > 0 ? BELOW.pml_irecv : irecv_other)(buffer, count, type, peer,
+                                                                         tag, comm, request);
 }
 
 static int wrapped_recv(void *buffer, size_t count, ompi_datatype_t *type, int peer, int tag,
                         ompi_communicator_t *comm, ompi_status_public_t *status)
 {
     note_length(buffer, count, type);
-    return (is_plain(type) ? BELOW.pml_recv : recv_other)(buffer, count, type, peer, tag, comm,
-                                                          status);
+    return (is_plain(type) && count > 0 ? BELOW.pml_recv : recv_other)(buffer, count, type, peer,
+                                                                       tag, comm, status);
 }
 
 static int wrapped_imrecv(void *buffer, size_t count, ompi_datatype_t *type,
@@ -168,7 +179,7 @@ static int wrapped_imrecv(void *buffer, size_t count, ompi_datatype_t *type,
 {
     message_t got = MATCHED;
     note_length(buffer, count, type);
-    return has_gaps_on_device(&got)
+    return receive_needs_us(&got)
                ? gpuipc_pml_request_start(&got, request)
                : BELOW.pml_imrecv(got.buffer, got.count, got.type, matched, request);
 }
@@ -178,7 +189,7 @@ static int wrapped_mrecv(void *buffer, size_t count, ompi_datatype_t *type,
 {
     message_t got = MATCHED;
     note_length(buffer, count, type);
-    return has_gaps_on_device(&got)
+    return receive_needs_us(&got)
                ? wait_for(&got, status)
                : BELOW.pml_mrecv(got.buffer, got.count, got.type, matched, status);
 }
@@ -236,7 +247,7 @@ static int wrapped_irecv_init(void *buffer, size_t count, ompi_datatype_t *type,
                               ompi_communicator_t *comm, ompi_request_t **request)
 {
     message_t got = RECEIVE;
-    if (has_gaps_on_device(&got)) {
+    if (receive_needs_us(&got)) {
         return gpuipc_pml_request_init(&got, request);
     }
     int error = BELOW.pml_irecv_init(got.buffer, got.count, got.type, peer, tag, comm, request);

@@ -8,12 +8,15 @@
 #include "compat/ob1.h"
 #include "compat/request.h"
 #include "layout/packed_message.h"
+#include "layout/packing.h"
 #include "runtime.h"
 #include "util/thread.h"
 #include "wraps/device_copies.h"
 
 /* For how long a send that would have left at once waits for the gathers up to its own. */
 #define PATIENCE GPUIPC_MILLISECOND
+/* For how long a gather may hold back a plain send, which the card's work may be waiting for. */
+#define LONGEST_STALL (20 * GPUIPC_MILLISECOND)
 
 enum {
     /* Longer than any header of ob1's before a small message. */
@@ -28,8 +31,12 @@ typedef struct {
     gpuipc_pml_message_t message;
     /* The message's type, moved so that the buffer argument is on the device. NULL until needed. */
     ompi_datatype_t *moved_type;
+    /* For the bytes of a temporary that ob1 must not take for contiguous. NULL until needed. */
+    ompi_datatype_t *type_with_gap;
     bool has_layout;
     bool is_packed;
+    /* It has been posted unpacked after all. */
+    bool is_given_up;
     gpuipc_packed_message_t packed;
     uint64_t held_since;
     /* Kept until the next start, so that a cancel always finds it. NULL if none was posted. */
@@ -52,6 +59,10 @@ static _Atomic bool in_progress_loop;
 /* One thread at a time posts held sends. A post may run callbacks, which may start more. */
 static _Atomic bool somebody_posts;
 static _Thread_local bool this_thread_posts;
+/* Plain sends that are held, or wait in a start. */
+static _Atomic uint32_t followers;
+/* For the thread that posts: since when the first held send has stalled them, or 0. */
+static uint64_t stalled_since;
 
 static request_t *request_of(gpuipc_fifo_item_t *item)
 {
@@ -85,6 +96,9 @@ static void release(request_t *request)
     if (request->moved_type != NULL) {
         OBJ_RELEASE(request->moved_type);
     }
+    if (request->type_with_gap != NULL) {
+        OBJ_RELEASE(request->type_with_gap);
+    }
     OBJ_RELEASE(request->message.type);
     OBJ_RELEASE(request->message.comm);
     OMPI_REQUEST_FINI(&request->super)
@@ -94,7 +108,14 @@ static void release(request_t *request)
 static gpuipc_pml_message_t message_to_post(request_t *request)
 {
     gpuipc_pml_message_t message = request->message;
-    if (request->is_packed) {
+    if (request->is_packed && request->packed.spare > 0) {
+        if (request->type_with_gap == NULL) {
+            request->type_with_gap = gpuipc_datatype_with_gap(request->packed.size);
+        }
+        message.buffer = request->packed.temporary.address;
+        message.count = 1;
+        message.type = request->type_with_gap;
+    } else if (request->is_packed && !request->is_given_up) {
         message.buffer = request->packed.temporary.address;
         message.count = request->packed.size;
         message.type = MPI_BYTE;
@@ -133,8 +154,22 @@ static request_t *first_held(void)
     return request;
 }
 
+static bool may_post(request_t *request, bool may_load)
+{
+    if (!request->is_packed ||
+        gpuipc_packed_message_copy(&request->packed, request->packed.size, may_load)) {
+        stalled_since = 0;
+        return true;
+    }
+    uint64_t now = atomic_load(&followers) > 0 ? gpuipc_now() : 0;
+    stalled_since = now == 0 || stalled_since == 0 ? now : stalled_since;
+    request->is_given_up = now - stalled_since > LONGEST_STALL;
+    gpuipc_count(&gpuipc_runtime.counters, GPUIPC_COUNT_FALLBACK_UNPACKED, request->is_given_up);
+    return request->is_given_up;
+}
+
 /* A send stays in the list until its post has returned, so that later ones see it. */
-static void advance_held(void)
+static void advance_held(bool may_load)
 {
     (void) gpuipc_gpus_poll(&gpuipc_runtime.engine->gpus, 1U << gpuipc_runtime.temporaries->stream);
     if (!gpuipc_pml_holds_sends() || atomic_exchange(&somebody_posts, true)) {
@@ -142,15 +177,15 @@ static void advance_held(void)
     }
     this_thread_posts = true;
     for (request_t *request = NULL;
-         (request = first_held()) != NULL &&
-         (!request->is_packed ||
-          gpuipc_packed_message_copy(&request->packed, request->packed.size, true));) {
+         (request = first_held()) != NULL && may_post(request, may_load);) {
+        atomic_fetch_sub(&followers, !request->is_packed);
         post(request);
         gpuipc_lock(&lock);
         gpuipc_fifo_push(&posted, gpuipc_fifo_pop(&held));
         atomic_fetch_sub(&gpuipc_pml_held_sends, 1);
         gpuipc_unlock(&lock);
     }
+    stalled_since = gpuipc_pml_holds_sends() ? stalled_since : 0;
     this_thread_posts = false;
     atomic_store(&somebody_posts, false);
 }
@@ -169,6 +204,9 @@ static uint64_t bytes_to_scatter(const request_t *request, const ompi_status_pub
 static bool has_ended(request_t *request)
 {
     const ompi_request_t *below = atomic_load(&request->below);
+    if (request->is_packed && gpuipc_packed_message_is_copying(&request->packed)) {
+        return false;
+    }
     if (below == NULL) {
         request->super.req_status.MPI_ERROR = ompi_errcode_get_mpi_code(request->post_error);
         return true;
@@ -178,6 +216,9 @@ static bool has_ended(request_t *request)
     }
     atomic_thread_fence(memory_order_acquire);
     uint64_t bytes = bytes_to_scatter(request, &below->req_status);
+    if (bytes > 0 && bytes == request->packed.size && request->packed.spare > 0) {
+        request->packed.temporary.address[bytes - 1] = request->packed.temporary.address[bytes];
+    }
     if (bytes > 0 && !gpuipc_packed_message_copy(&request->packed, bytes, true)) {
         return false;
     }
@@ -191,7 +232,7 @@ static int progress(void)
     if (atomic_load_explicit(&under_way, memory_order_relaxed) == 0) {
         return 0;
     }
-    advance_held();
+    advance_held(true);
     gpuipc_fifo_t going_on = {0};
     gpuipc_fifo_t ended = {0};
     gpuipc_lock(&lock);
@@ -235,13 +276,15 @@ bool gpuipc_pml_must_follow(const ompi_communicator_t *comm, int peer)
 static void post_sends_until(const ompi_communicator_t *comm, int peer, uint64_t deadline)
 {
     while (!this_thread_posts && gpuipc_pml_must_follow(comm, peer) && gpuipc_now() < deadline) {
-        advance_held();
+        advance_held(deadline == UINT64_MAX);
     }
 }
 
 void gpuipc_pml_post_sends(const ompi_communicator_t *comm, int peer)
 {
+    atomic_fetch_add(&followers, 1);
     post_sends_until(comm, peer, UINT64_MAX);
+    atomic_fetch_sub(&followers, 1);
 }
 
 static bool is_small(const gpuipc_pml_message_t *message)
@@ -249,27 +292,31 @@ static bool is_small(const gpuipc_pml_message_t *message)
     return message->count * message->type->super.size < gpuipc_runtime.options.device_eager_limit;
 }
 
-bool gpuipc_pml_takes_device_memory(void)
+static bool is_carried_by_us(const gpuipc_pml_message_t *message)
 {
-    return gpuipc_ob1_is_selected() || gpuipc_runtime.options.device_temporaries;
+    if (!gpuipc_ob1_is_selected() || !gpuipc_receives_are_noted()) {
+        return false;
+    }
+    return message->peer == MPI_ANY_SOURCE
+               ? !ompi_group_have_remote_peers(message->comm->c_remote_group)
+               : OPAL_PROC_ON_LOCAL_NODE(
+                     ompi_comm_peer_lookup(message->comm, message->peer)->super.proc_flags);
 }
 
 /*
- * A small message would pass through the host anyway. Under ob1, only our transport keeps a longer
- * one from overrunning its temporary there.
+ * Another transport may not take device memory, and a small message passes through the host anyway.
+ * ob1 would also let that transport overrun the temporary, unless the receive has a gap.
  */
-static bool packs_on_host(const request_t *request)
+static bool begin_packing(request_t *request)
 {
+    const gpuipc_options_t *options = &gpuipc_runtime.options;
     const gpuipc_pml_message_t *message = &request->message;
-    if (!gpuipc_ob1_is_selected()) {
-        return is_small(message) || !gpuipc_pml_takes_device_memory();
-    }
-    return is_small(message) &&
-           request->packed.size + HEADER_ROOM <= gpuipc_runtime.options.eager_limit &&
-           (message->sends ||
-            (gpuipc_receives_are_noted() && message->peer >= 0 &&
-             OPAL_PROC_ON_LOCAL_NODE(
-                 ompi_comm_peer_lookup(message->comm, message->peer)->super.proc_flags)));
+    bool is_ours = is_carried_by_us(message);
+    bool on_host =
+        !(is_ours || options->device_temporaries) ||
+        (is_small(message) && request->packed.size + HEADER_ROOM <= options->eager_limit);
+    request->packed.spare = on_host && !is_ours && !message->sends && gpuipc_ob1_is_selected();
+    return gpuipc_packed_message_begin(&request->packed, on_host);
 }
 
 static void hold_send(request_t *request)
@@ -280,6 +327,7 @@ static void hold_send(request_t *request)
         (void) gpuipc_packed_message_copy(&request->packed, request->packed.size, false);
     }
     request->held_since = gpuipc_now();
+    atomic_fetch_add(&followers, !request->is_packed);
     gpuipc_lock(&lock);
     gpuipc_fifo_push(&held, &request->item);
     atomic_fetch_add(&gpuipc_pml_held_sends, 1);
@@ -287,7 +335,7 @@ static void hold_send(request_t *request)
     gpuipc_unlock(&lock);
     /* The attached buffer must have it before the program can detach that. */
     if (message.mode == MCA_PML_BASE_SEND_BUFFERED) {
-        gpuipc_pml_post_sends(message.comm, message.peer);
+        post_sends_until(message.comm, message.peer, UINT64_MAX);
     } else if (would_have_left) {
         post_sends_until(message.comm, message.peer, deadline);
     }
@@ -308,8 +356,8 @@ static int start(size_t count, ompi_request_t **requests)
         requests[i]->req_status = ompi_status_empty;
         atomic_fetch_add(&request->holders, 1);
         atomic_fetch_add(&under_way, 1);
-        request->is_packed = request->has_layout &&
-                             gpuipc_packed_message_begin(&request->packed, packs_on_host(request));
+        request->is_given_up = false;
+        request->is_packed = request->has_layout && begin_packing(request);
         if (message->sends &&
             (request->is_packed || gpuipc_pml_must_follow(message->comm, message->peer))) {
             hold_send(request);
@@ -348,7 +396,7 @@ static bool find_layout(request_t *request)
         !gpuipc_layout_of(message->type, message->count, &packed->layout, &first)) {
         return false;
     }
-    if (is_small(message) && gpuipc_layout_blocks(&packed->layout) < GPUIPC_LOAD_KERNELS_AT) {
+    if (is_small(message) && gpuipc_layout_blocks(&packed->layout) < GPUIPC_BLOCKS_FOR_KERNEL) {
         gpuipc_table_release(gpuipc_runtime.temporaries, packed->layout.table);
         return false;
     }
@@ -378,7 +426,7 @@ static request_t *create(const gpuipc_pml_message_t *message, bool persistent)
     atomic_store(&request->holders, 1);
     atomic_store(&request->below, NULL);
     request->message = *message;
-    request->moved_type = NULL;
+    request->moved_type = request->type_with_gap = NULL;
     OBJ_RETAIN(message->type);
     OBJ_RETAIN(message->comm);
     request->has_layout = find_layout(request);
@@ -417,4 +465,5 @@ void gpuipc_pml_requests_close(void)
     held = posted = (gpuipc_fifo_t){0};
     atomic_store(&gpuipc_pml_held_sends, 0);
     atomic_store(&under_way, 0);
+    atomic_store(&followers, 0);
 }

@@ -40,12 +40,9 @@ static inline bool gpuipc_pml_holds_sends(void)
     return atomic_load_explicit(&gpuipc_pml_held_sends, memory_order_acquire) > 0;
 }
 
-/* ob1 does over any transport. Of another PML the user has to say so. */
-bool gpuipc_pml_takes_device_memory(void);
-
 /* Whether a send to that peer is held. A NULL communicator stands for every peer. */
 bool gpuipc_pml_must_follow(const ompi_communicator_t *comm, int peer);
-/* Waits until none is. */
+/* Waits until none is. Those that the card keeps waiting are posted unpacked. */
 void gpuipc_pml_post_sends(const ompi_communicator_t *comm, int peer);
 
 int gpuipc_pml_request_start(const gpuipc_pml_message_t *message, ompi_request_t **made);

@@ -2,8 +2,8 @@
  * ob1 asks a transport for the whole of a message, even if the receive is shorter. So the wrap of
  * the PML notes each receive's length here, by its address, and the BTL refuses a longer get.
  *
- * A note may be overwritten by that of another address, and the receive is then overrun as over any
- * transport. One that is mistaken for another's only has the message sent in fragments.
+ * Each set keeps the latest notes of its addresses. A receive whose note has been pushed out is
+ * overrun as over any transport. One with another's note only has its message sent in fragments.
  */
 #ifndef GPUIPC_WRAPS_RECEIVE_LENGTHS_H
 #define GPUIPC_WRAPS_RECEIVE_LENGTHS_H
@@ -13,32 +13,38 @@
 
 enum {
     GPUIPC_LENGTH_PLACE_BITS = 12,
+    GPUIPC_NOTES_PER_SET = 4,
     /* A note has more of the address's hash above the length. */
     GPUIPC_LENGTH_BITS = 40
 };
 
-extern _Atomic uint64_t gpuipc_receive_lengths[1 << GPUIPC_LENGTH_PLACE_BITS];
+extern _Atomic uint64_t gpuipc_receive_lengths[1 << GPUIPC_LENGTH_PLACE_BITS][GPUIPC_NOTES_PER_SET];
 
-/* Returns the note's place, and its upper bits. */
-static inline _Atomic uint64_t *gpuipc_length_note_of(uintptr_t address, uint64_t *key)
+/* Returns the address's set, and the upper bits of its note. */
+static inline _Atomic uint64_t *gpuipc_length_notes_of(uintptr_t address, uint64_t *key)
 {
     uint64_t hash = address * 0x9e3779b97f4a7c15U;
     *key = hash << GPUIPC_LENGTH_PLACE_BITS >> GPUIPC_LENGTH_BITS << GPUIPC_LENGTH_BITS;
-    return &gpuipc_receive_lengths[hash >> (64 - GPUIPC_LENGTH_PLACE_BITS)];
+    return gpuipc_receive_lengths[hash >> (64 - GPUIPC_LENGTH_PLACE_BITS)];
 }
 
 /* An empty receive often has the address of another, so it is left out. */
 static inline void gpuipc_receive_length_note(uintptr_t address, uint64_t length)
 {
     uint64_t key = 0;
-    _Atomic uint64_t *note = gpuipc_length_note_of(address, &key);
-    if (length > 0) {
-        atomic_store_explicit(note, length >> GPUIPC_LENGTH_BITS == 0 ? key | length : 0,
-                              memory_order_relaxed);
+    _Atomic uint64_t *notes = gpuipc_length_notes_of(address, &key);
+    uint64_t note = key | (length >> GPUIPC_LENGTH_BITS == 0 ? length : 0);
+    for (int i = 0; length > 0 && i < GPUIPC_NOTES_PER_SET; i++) {
+        uint64_t older = atomic_load_explicit(&notes[i], memory_order_relaxed);
+        atomic_store_explicit(&notes[i], note, memory_order_relaxed);
+        if ((older ^ key) >> GPUIPC_LENGTH_BITS == 0) {
+            break;
+        }
+        note = older;
     }
 }
 
-/* UINT64_MAX if it is not known. */
+/* UINT64_MAX if it is not known. Empty receives are posted at NULL. */
 uint64_t gpuipc_receive_length_at(const void *address);
 
 #endif

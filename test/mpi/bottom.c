@@ -4,6 +4,13 @@
  */
 #include "support.h"
 
+#if OMPI_MAJOR_VERSION == 4
+#    include <mpi-ext.h>
+#    define ALLTOALLW_INIT MPIX_Alltoallw_init
+#else
+#    define ALLTOALLW_INIT MPI_Alltoallw_init
+#endif
+
 enum {
     FIELDS = 3
 };
@@ -54,7 +61,7 @@ static void pass(const gpu_kind_t *kinds, int count, size_t blocks, bool broadca
 }
 
 /* Each block's type has its address, the rank's own included. */
-static void check_all_to_all(void)
+static void check_all_to_all(bool persistent)
 {
     gpu_buffer_t sides[] = {gpu_alloc(GPU_DEVICE, 2 * KIB), gpu_alloc(GPU_DEVICE, 2 * KIB)};
     MPI_Datatype types[2][2];
@@ -68,10 +75,46 @@ static void check_all_to_all(void)
         MPI_Type_create_hindexed_block(1, KIB, &address, MPI_BYTE, &types[i / 2][i % 2]);
         MPI_Type_commit(&types[i / 2][i % 2]);
     }
-    MPI_Alltoallw(MPI_BOTTOM, (int[]){1, 1}, (int[]){0, 0}, types[0], MPI_BOTTOM, (int[]){1, 1},
-                  (int[]){0, 0}, types[1], MPI_COMM_WORLD);
+    const int ones[] = {1, 1};
+    const int zeroes[] = {0, 0};
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (persistent) {
+        ALLTOALLW_INIT(MPI_BOTTOM, ones, zeroes, types[0], MPI_BOTTOM, ones, zeroes, types[1],
+                       MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+    } else {
+        MPI_Alltoallw(MPI_BOTTOM, ones, zeroes, types[0], MPI_BOTTOM, ones, zeroes, types[1],
+                      MPI_COMM_WORLD);
+    }
+    for (int i = 0; i < 4; i++) {
+        MPI_Type_free(&types[i / 2][i % 2]);
+    }
+    if (persistent) {
+        MPI_Start(&request);
+        wait_all(1, &request);
+        MPI_Request_free(&request);
+    }
     for (int from = 0; from < 2; from++) {
         CHECK_DATA(gpu_slice(sides[1], from * KIB, KIB), seed_of(turn + world_rank, from));
+    }
+}
+
+/* The fields lie in several allocations, so the call is passed, and Open MPI copies the root's. */
+static void check_gather(const gpu_kind_t *kinds)
+{
+    record_t record = make_record(kinds, FIELDS, 20);
+    int size = 0;
+    uint64_t turn = next_turns(FIELDS);
+    MPI_Type_size(record.type, &size);
+    gpu_buffer_t all = gpu_alloc(GPU_HOST, 2 * (size_t) size);
+    test_step("a gather");
+    for (int i = 0; i < FIELDS; i++) {
+        strided_fill(record.fields[i], seed_of(turn + i, world_rank));
+    }
+    MPI_Gather(MPI_BOTTOM, 1, record.type, all.data, size, MPI_BYTE, 0, MPI_COMM_WORLD);
+    for (size_t i = 0, at = 0; i < 2 * (size_t) FIELDS && world_rank == 0; i++) {
+        size_t bytes = record.fields[i % FIELDS].size;
+        CHECK_DATA(gpu_slice(all, at, bytes), seed_of(turn + i % FIELDS, (int) (i / FIELDS)));
+        at += bytes;
     }
 }
 
@@ -92,8 +135,8 @@ int main(int argc, char **argv)
         pass(mixed, FIELDS, blocks, i % 2);
         CHECK_EQUAL(counter_delta("packed_sends") + counter_delta("packed_receives"), 0);
     }
-    if (packs) {
-        check_all_to_all();
-    }
+    check_all_to_all(false);
+    check_all_to_all(true);
+    check_gather(on_device);
     return test_finish();
 }

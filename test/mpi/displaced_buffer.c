@@ -26,6 +26,8 @@ typedef struct {
 static gpu_spin_t *spin;
 /* Whether so many other posts come first that gpuipc no longer looks at the stream for each. */
 static bool after_others;
+/* Apart, so that a signal does not follow the send that it tells of. */
+static MPI_Comm signals;
 
 /* Each block is followed by a gap of its own size. */
 static size_t extent_of(shape_t shape)
@@ -87,7 +89,7 @@ static void act_on_device(bool sends, gpu_buffer_t argument, gpu_kind_t kind, sh
     } else {
         MPI_Irecv(argument.data, 1, type, 0, DATA_TAG, MPI_COMM_WORLD, &request);
     }
-    MPI_Send(NULL, 0, MPI_BYTE, 0, POSTED_TAG, MPI_COMM_WORLD);
+    MPI_Send(NULL, 0, MPI_BYTE, 0, POSTED_TAG, signals);
     wait_all(1, &request);
     gpu_synchronize();
     check_bytes(data, shape.block, sends ? SET : SENT, SET);
@@ -99,7 +101,7 @@ static void act_on_host(bool sends, shape_t shape)
 {
     gpu_buffer_t buffer = gpu_alloc(GPU_HOST, shape.blocks * shape.block);
     memset(buffer.data, SENT, buffer.size);
-    MPI_Recv(NULL, 0, MPI_BYTE, 1, POSTED_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(NULL, 0, MPI_BYTE, 1, POSTED_TAG, signals, MPI_STATUS_IGNORE);
     if (sends) {
         send_buffer(buffer, 1, DATA_TAG);
     } else {
@@ -133,6 +135,7 @@ int main(int argc, char **argv)
     CHECK(argc == 2);
     after_others = strcmp(argv[1], "late-receive") == 0;
     bool sends = strcmp(argv[1], "send") == 0;
+    MPI_Comm_dup(MPI_COMM_WORLD, &signals);
     spin = gpu_spin_create();
     gpu_spin_make_blocking(spin);
 

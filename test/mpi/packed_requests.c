@@ -150,6 +150,18 @@ static void check_short_message(strided_t own, size_t bytes)
     CHECK(strided_holds(own, seed, bytes));
 }
 
+static void check_from_host_to_self(strided_t own)
+{
+    gpu_buffer_t out = gpu_alloc(GPU_HOST, own.size);
+    uint64_t seed = seed_of(next_turn(), world_rank);
+    test_step("from the host to the rank itself");
+    gpu_fill(out, seed);
+    MPI_Sendrecv(out.data, (int) out.size, MPI_BYTE, world_rank, 0, own.buffer.data, 1, own.type,
+                 world_rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    CHECK(strided_holds(own, seed, own.size));
+    gpu_free(out);
+}
+
 static void check_cancel(strided_t own)
 {
     MPI_Request request = MPI_REQUEST_NULL;
@@ -239,6 +251,7 @@ int main(void)
         check_order(shapes[i]);
         check_short_message(shapes[i], 0);
         check_short_message(shapes[i], shapes[i].size / 2 + 1);
+        check_from_host_to_self(shapes[i]);
         check_cancel(shapes[i]);
         check_early_frees(shapes[i]);
     }

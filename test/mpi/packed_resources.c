@@ -30,15 +30,16 @@ static void exchange_fresh(size_t blocks, size_t block, bool irregular)
     strided_free(in);
 }
 
-/* They need no kernel, so none is loaded while the program's own runs. */
-static void check_two_blocks(void)
+/* A few need no kernel, so none is loaded while the program's own runs. */
+static void check_few_blocks(size_t blocks)
 {
-    strided_t out = strided_alloc(GPU_DEVICE, 2, bound / 8, false);
-    strided_t in = strided_alloc(GPU_DEVICE, 2, bound / 8, false);
+    strided_t out = strided_alloc(GPU_DEVICE, blocks, bound / 64, false);
+    strided_t in = strided_alloc(GPU_DEVICE, blocks, bound / 64, false);
     gpu_spin_t *spin = gpu_spin_create();
-    test_step("two large blocks");
+    test_step("%zu large blocks", blocks);
     counters_mark();
-    exchange(out, in);
+    /* A first open may wait for a kernel. */
+    exchange_fresh(2, bound / 8, false);
     gpu_spin_start(spin, 20);
     MPI_Sendrecv(out.buffer.data, 1, out.type, next_rank(), 0, in.buffer.data, 1, in.type,
                  previous_rank(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
@@ -143,6 +144,40 @@ static void check_full_card(gpu_kind_t kind, size_t blocks)
     strided_free(in);
 }
 
+/* The kernel ends only after the plain send, which therefore must not wait for the gather. */
+static void check_plain_send_passes(bool persistent)
+{
+    strided_t own = strided_alloc(GPU_POOL, 10000, BLOCK, false);
+    gpu_spin_t *spin = gpu_spin_create();
+    MPI_Request requests[2];
+    int value = 0;
+    uint64_t seed = seed_of(next_turn(), 0);
+    test_step("a plain send behind a stalled gather");
+    gpu_spin_make_blocking(spin);
+    if (world_rank == 0) {
+        strided_fill(own, seed);
+        gpu_spin_start(spin, 20);
+        MPI_Isend(own.buffer.data, 1, own.type, 1, 0, MPI_COMM_WORLD, &requests[0]);
+        if (persistent) {
+            MPI_Send_init(&value, 1, MPI_INT, 1, 1, MPI_COMM_WORLD, &requests[1]);
+            MPI_Start(&requests[1]);
+        } else {
+            MPI_Isend(&value, 1, MPI_INT, 1, 1, MPI_COMM_WORLD, &requests[1]);
+        }
+        MPI_Recv(&value, 0, MPI_INT, 1, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CHECK(gpu_spin_running(spin));
+        gpu_spin_stop(spin);
+        wait_all(2, requests);
+    } else {
+        MPI_Recv(&value, 1, MPI_INT, 0, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Send(&value, 0, MPI_INT, 0, 2, MPI_COMM_WORLD);
+        MPI_Recv(own.buffer.data, 1, own.type, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CHECK(strided_holds(own, seed, own.size));
+    }
+    gpu_spin_destroy(spin);
+    strided_free(own);
+}
+
 /* The type keeps its table, whose copy has gone with the context. It is never freed. */
 static void check_reset(void)
 {
@@ -167,12 +202,15 @@ int main(void)
     test_start();
     test_skip_if(!gpu_runs_our_kernels(), "our kernels do not load");
     bound = test_parameter("temporaries_size", 0);
-    check_two_blocks();
+    check_few_blocks(2);
+    check_few_blocks(15);
     check_beyond_the_bound();
     check_tables();
     check_full_card(GPU_DEVICE, 100);
     check_full_card(GPU_DEVICE, 10000);
     check_full_card(GPU_POOL, 100);
+    check_plain_send_passes(false);
+    check_plain_send_passes(true);
     check_reset();
     return test_finish();
 }

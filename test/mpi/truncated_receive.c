@@ -78,6 +78,34 @@ static void stays_in_allocation(gpu_kind_t source, size_t sent, gpu_kind_t desti
     }
 }
 
+/* Each of many pending receives is followed by bytes that must stay. Every other one is empty. */
+static void many_stay_in_their_buffers(void)
+{
+    enum {
+        COUNT = 400,
+        SENT = 16384
+    };
+    static MPI_Request requests[COUNT];
+    gpu_buffer_t whole = gpu_alloc(GPU_HOST, (size_t) COUNT * SENT);
+    uint64_t seed = seed_of(next_turn(), 0);
+    test_step("many pending receives");
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    for (size_t i = 0; i < COUNT && world_rank == 1; i++) {
+        gpu_fill(gpu_slice(whole, i * SENT + SENT / 2, SENT / 2), seed);
+        MPI_Irecv(whole.data + i * SENT, i % 2 * 100, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &requests[i]);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (size_t i = 0; i < COUNT; i++) {
+        if (world_rank == 0) {
+            send_buffer(gpu_slice(whole, 0, SENT), 1, 0);
+        } else {
+            CHECK_EQUAL(MPI_Wait(&requests[i], MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE);
+            CHECK_DATA(gpu_slice(whole, i * SENT + SENT / 2, SENT / 2), seed);
+        }
+    }
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
 int main(void)
 {
     test_start();
@@ -96,6 +124,10 @@ int main(void)
         persistent = i % 2 == 1;
         stays_in_receive_buffer(sources[i / 2], 4 * MIB, GPU_DEVICE);
         stays_in_receive_buffer(sources[i / 2], 4 * MIB, GPU_HOST);
+    }
+
+    if (test_parameter("wrap_pml", 1) != 0) {
+        many_stay_in_their_buffers();
     }
 
     counters_mark();
