@@ -69,10 +69,12 @@ static int forget(MPI_Datatype type, int keyval, void *value, void *state)
 static gpuipc_table_t *flatten(const opal_datatype_t *type)
 {
     gpuipc_table_t *table = NULL;
+    /* A debug build takes an address below 0 for a fault. */
+    intptr_t base = type->true_lb < 0 ? -type->true_lb : 0;
     opal_convertor_t *convertor = opal_convertor_create(0, 0);
     bool fits = convertor != NULL &&
-                opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, type, 1, NULL, 0,
-                                                         convertor) == OPAL_SUCCESS;
+                opal_convertor_copy_and_prepare_for_send(
+                    ompi_mpi_local_convertor, type, 1, (void *) base, 0, convertor) == OPAL_SUCCESS;
     for (bool is_whole = false; fits && !is_whole;) {
         struct iovec blocks[BLOCKS_AT_ONCE];
         uint32_t count = BLOCKS_AT_ONCE;
@@ -80,7 +82,8 @@ static gpuipc_table_t *flatten(const opal_datatype_t *type)
         is_whole = opal_convertor_raw(convertor, blocks, &count, &bytes) != 0;
         for (uint32_t i = 0; i < count && fits; i++) {
             fits = blocks[i].iov_len == 0 ||
-                   (gpuipc_table_append(&table, (intptr_t) blocks[i].iov_base, blocks[i].iov_len) &&
+                   (gpuipc_table_append(&table, (intptr_t) blocks[i].iov_base - base,
+                                        blocks[i].iov_len) &&
                     gpuipc_table_bytes(table) <= limit());
         }
     }

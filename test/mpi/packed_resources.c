@@ -164,13 +164,14 @@ static void check_plain_send_passes(bool persistent)
         } else {
             MPI_Isend(&value, 1, MPI_INT, 1, 1, MPI_COMM_WORLD, &requests[1]);
         }
-        MPI_Recv(&value, 0, MPI_INT, 1, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        wait_all(1, &requests[1]);
+        outside_barrier();
         CHECK(gpu_spin_running(spin));
         gpu_spin_stop(spin);
         wait_all(2, requests);
     } else {
         MPI_Recv(&value, 1, MPI_INT, 0, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        MPI_Send(&value, 0, MPI_INT, 0, 2, MPI_COMM_WORLD);
+        outside_barrier();
         MPI_Recv(own.buffer.data, 1, own.type, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         CHECK(strided_holds(own, seed, own.size));
     }
@@ -202,6 +203,7 @@ int main(void)
     test_start();
     test_skip_if(!gpu_runs_our_kernels(), "our kernels do not load");
     bound = test_parameter("temporaries_size", 0);
+    outside_open();
     check_few_blocks(2);
     check_few_blocks(15);
     check_beyond_the_bound();
