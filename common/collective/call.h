@@ -38,7 +38,7 @@ typedef struct {
     bool overlapped[GPUIPC_SIDES];
     /* The spans hold bytes that are no part of the data, and must stay as they are. */
     bool has_padding;
-    /* That side is packed into scratch, or unpacked from it. A span has its layout's address. */
+    /* A span of that side has its layout's address. Only copies have gaps, and no reductions. */
     bool has_gaps[GPUIPC_SIDES];
     /* A bit for each layout whose table the call holds. */
     uint32_t held_tables[GPUIPC_SIDES];
@@ -63,6 +63,8 @@ typedef struct {
     /* About when this process last had work on its card. */
     uint64_t card_time;
     bool wants_all_to_work;
+    /* It receives into gaps, straight from the others' spans, and nobody else writes there. */
+    bool scatters;
     bool is_small_in_scratch;
     /* Its gaps would take a kernel through the host too. */
     bool has_many_blocks;

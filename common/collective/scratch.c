@@ -75,32 +75,6 @@ bool gpuipc_scratch_lay_out(const gpuipc_call_t *call, const gpuipc_work_t *work
     return stride > 0;
 }
 
-static void launch_layout_copies(const gpuipc_work_t *work, gpuipc_layout_copies_t *job)
-{
-    if (job->count > 0) {
-        gpuipc_card_launch(work->card, GPUIPC_KERNEL_COPY_LAYOUTS, gpuipc_layout_copies_grid(job),
-                           job);
-        job->count = 0;
-    }
-}
-
-static void add_layout_copy(const gpuipc_call_t *call, const gpuipc_work_t *work, int side,
-                            uint32_t span, uint64_t round, gpuipc_layout_copies_t *job)
-{
-    uint64_t first = round * work->chunk;
-    const gpuipc_span_t *own = &call->spans[side][span];
-    gpuipc_layout_copy_t copy =
-        gpuipc_packed_copy(&call->layouts[side][span], own->address,
-                           gpuipc_work_own_side(work, side)->spans[span].address - first,
-                           own->bytes, side == GPUIPC_RECEIVE);
-    copy.first = first;
-    copy.bytes = gpuipc_work_bytes(work, own->bytes, round);
-    if (job->count == GPUIPC_MOST_LAYOUT_COPIES) {
-        launch_layout_copies(work, job);
-    }
-    gpuipc_layout_copies_add(job, &copy);
-}
-
 void gpuipc_scratch_copy(const gpuipc_call_t *call, const gpuipc_work_t *work, int side,
                          uint64_t round)
 {
@@ -129,7 +103,7 @@ void gpuipc_scratch_copy(const gpuipc_call_t *call, const gpuipc_work_t *work, i
                                                      .count = 1});
         } else if (bytes > 0 && places[i].address != last_place && call->has_gaps[side]) {
             last_place = places[i].address;
-            add_layout_copy(call, work, side, i, round, &job);
+            gpuipc_work_add_packing(work, call, side, i, round, last_place, &job);
         } else if (bytes > 0 && places[i].address != last_place) {
             last_place = places[i].address;
             gpuipc_must(env,
@@ -139,6 +113,6 @@ void gpuipc_scratch_copy(const gpuipc_call_t *call, const gpuipc_work_t *work, i
                         "copy to or from scratch memory");
         }
     }
-    launch_layout_copies(work, &job);
+    gpuipc_work_launch_packings(work, &job);
     gpuipc_leave(env, &scope);
 }

@@ -204,7 +204,8 @@ static void describe_size(const gpuipc_task_t *task, gpuipc_descriptor_t *own)
 {
     uint64_t longest = 0;
     for (int side = 0; side < GPUIPC_SIDES; side++) {
-        for (uint32_t i = 0; i < task->turn.sequence->size && own->sides[side].in_scratch; i++) {
+        bool takes_turn = own->sides[side].in_scratch || task->call.has_gaps[side];
+        for (uint32_t i = 0; i < task->turn.sequence->size && takes_turn; i++) {
             uint64_t bytes = task->call.spans[side][i].bytes;
             longest = gpuipc_max(longest, bytes);
             own->has_many_blocks |=
@@ -222,6 +223,7 @@ static bool describe(gpuipc_task_t *task, gpuipc_descriptor_t *own)
     own->action = task->call.action;
     own->device = workspace_of(task)->info;
     own->chunk_limit = UINT64_MAX;
+    own->scatters = task->call.has_gaps[GPUIPC_RECEIVE];
     own->wants_all_to_work = task->collectives->settings.all_work;
     if (own->device.takes_turns) {
         uint64_t now = gpuipc_now();
@@ -234,6 +236,7 @@ static bool describe(gpuipc_task_t *task, gpuipc_descriptor_t *own)
                task->turn.sequence->size * sizeof(gpuipc_span_t));
         described->in_scratch =
             task->buffers[side].kind != GPUIPC_MEMORY_HOST &&
+            !(side == GPUIPC_RECEIVE && own->scatters) &&
             !(task->is_mappable[side] &&
               gpuipc_work_offer(&task->work, &task->buffers[side], &described->offer));
     }
@@ -348,7 +351,7 @@ static gpuipc_task_state_t launch(gpuipc_task_t *task)
                                              : task->state;
     }
     if (task->work.works) {
-        gpuipc_work_launch(&task->work, task->round);
+        gpuipc_work_launch(&task->work, &task->call, task->round);
     }
     return GPUIPC_TASK_WORKS;
 }

@@ -60,7 +60,9 @@ static void share_out(gpuipc_work_t *work, bool all_work, uint64_t longest, bool
     uint32_t workers = 0;
     work->slice = UINT32_MAX;
     for (uint32_t rank = 0; rank < size_of(work); rank++) {
-        work->worker_of[rank] = (uint8_t) (all_work ? rank : choose_worker(work, rank));
+        work->worker_of[rank] = (uint8_t) (all_work || work->turn->descriptors[rank].scatters
+                                               ? rank
+                                               : choose_worker(work, rank));
         if (work->worker_of[rank] == rank) {
             work->slice = rank == own_rank(work) ? workers : work->slice;
             workers++;
@@ -260,16 +262,43 @@ static void copy_batch(const gpuipc_work_t *work, gpuipc_batch_t *batch)
     batch->count = 0;
 }
 
+void gpuipc_work_launch_packings(const gpuipc_work_t *work, gpuipc_layout_copies_t *job)
+{
+    if (job->count > 0) {
+        gpuipc_card_launch(work->card, GPUIPC_KERNEL_COPY_LAYOUTS, gpuipc_layout_copies_grid(job),
+                           job);
+        job->count = 0;
+    }
+}
+
+void gpuipc_work_add_packing(const gpuipc_work_t *work, const gpuipc_call_t *call, int side,
+                             uint32_t span, uint64_t round, uint64_t packed,
+                             gpuipc_layout_copies_t *job)
+{
+    uint64_t first = round * work->chunk;
+    const gpuipc_span_t *own = &call->spans[side][span];
+    gpuipc_layout_copy_t copy =
+        gpuipc_packed_copy(&call->layouts[side][span], own->address, packed - first, own->bytes,
+                           side == GPUIPC_RECEIVE);
+    copy.first = first;
+    copy.bytes = gpuipc_work_bytes(work, own->bytes, round);
+    if (job->count == GPUIPC_MOST_LAYOUT_COPIES) {
+        gpuipc_work_launch_packings(work, job);
+    }
+    gpuipc_layout_copies_add(job, &copy);
+}
+
 /*
  * Each worker starts with another source, so that not all read one link at once. The copies from
  * one source follow each other, and may find it in the card's cache.
  */
-static void copy(const gpuipc_work_t *work, uint64_t round)
+static void copy(const gpuipc_work_t *work, const gpuipc_call_t *call, uint64_t round)
 {
     const gpuipc_descriptor_t *all = work->turn->descriptors;
     const gpuipc_settings_t *settings = &work->engine->env->settings;
     gpuipc_batch_t batch;
-    batch.count = 0;
+    gpuipc_layout_copies_t packings;
+    batch.count = packings.count = 0;
     for (uint32_t i = 0; i < size_of(work); i++) {
         uint32_t from = (own_rank(work) + i) % size_of(work);
         for (uint32_t to = 0; to < size_of(work); to++) {
@@ -278,6 +307,11 @@ static void copy(const gpuipc_work_t *work, uint64_t round)
                 .from = address_of(work, from, GPUIPC_SEND, to, round),
                 .size = gpuipc_work_bytes(work, bytes_of(work, from, GPUIPC_SEND, to), round)};
             if (entry.size == 0 || !is_ours(work, to)) {
+                continue;
+            }
+            if (all[to].scatters) {
+                gpuipc_work_add_packing(work, call, GPUIPC_RECEIVE, from, round, entry.from,
+                                        &packings);
                 continue;
             }
             if (!settings->batch_between_devices &&
@@ -292,9 +326,10 @@ static void copy(const gpuipc_work_t *work, uint64_t round)
         }
     }
     copy_batch(work, &batch);
+    gpuipc_work_launch_packings(work, &packings);
 }
 
-void gpuipc_work_launch(const gpuipc_work_t *work, uint64_t round)
+void gpuipc_work_launch(const gpuipc_work_t *work, const gpuipc_call_t *call, uint64_t round)
 {
     gpuipc_scope_t scope;
     gpuipc_workspace_enter(atomic_load(&work->card->workspace), &scope);
@@ -304,7 +339,7 @@ void gpuipc_work_launch(const gpuipc_work_t *work, uint64_t round)
         }
     }
     if (!reduces(work)) {
-        copy(work, round);
+        copy(work, call, round);
     }
     gpuipc_leave(work->engine->env, &scope);
 }

@@ -3,9 +3,10 @@
  * the same descriptors. A task owns the object.
  *
  * One rank of each card works for all on that card, which then costs one turn where processes take
- * turns. A copy is made by the worker of its destination. A reduction with several spans is shared
- * out by span. One with a single span is cut into a slice for each worker, who reads that slice of
- * every input and writes it to every output. So a card's links carry 2(N-1)/N of it each way.
+ * turns. A copy is made by the worker of its destination, or by a destination with gaps. A
+ * reduction with several spans is shared out by span. One with a single span is cut into a slice
+ * for each worker, who reads that slice of every input and writes it to every output. So a card's
+ * links carry 2(N-1)/N of it each way.
  *
  * Spans go in rounds of one chunk each. Without scratch, one round takes all.
  */
@@ -50,7 +51,16 @@ bool gpuipc_work_map(gpuipc_work_t *work);
 void gpuipc_work_unmap(gpuipc_work_t *work);
 
 /* Starts our part of one round on the card's stream. A failure ends the job. */
-void gpuipc_work_launch(const gpuipc_work_t *work, uint64_t round);
+void gpuipc_work_launch(const gpuipc_work_t *work, const gpuipc_call_t *call, uint64_t round);
+
+/*
+ * Inside the context. Adds the copy of one round of a span with gaps, to or from `packed`. The job
+ * starts empty, and is launched whenever it is full and at the end.
+ */
+void gpuipc_work_add_packing(const gpuipc_work_t *work, const gpuipc_call_t *call, int side,
+                             uint32_t span, uint64_t round, uint64_t packed,
+                             gpuipc_layout_copies_t *job);
+void gpuipc_work_launch_packings(const gpuipc_work_t *work, gpuipc_layout_copies_t *job);
 
 static inline gpuipc_side_t *gpuipc_work_own_side(const gpuipc_work_t *work, int side)
 {

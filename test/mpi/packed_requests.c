@@ -257,7 +257,7 @@ int main(void)
     }
     MPI_Buffer_detach(&detached, &size);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    strided_t longest = strided_alloc(GPU_DEVICE, 4 * (size_t) MANY, BLOCK, false);
+    strided_t longest = strided_alloc(GPU_DEVICE, 16 * (size_t) MANY, BLOCK, false);
     check_truncation(shapes[0], longest);
     check_truncation(shapes[1], longest);
     check_buffered_error(shapes[1]);
