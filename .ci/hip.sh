@@ -21,9 +21,12 @@ create_hip_runtime() {
 
 # Whatever cannot be had is left out, and the tests that need it skip.
 fetch_hip_inputs() {
-    local suite
+    local suite version
     for suite in "${hip_suites[@]}"; do
-        use_debian_hip_headers "$suite" || true
+        use_debian_hip_headers "$suite" || continue
+        version=$(hip_header_version "$rocm_home")
+        once "$cache/hip-library-$suite" take_from_debian "$suite" "libamdhip64-${version%.*}" \
+            'usr/lib/*/libamdhip64.so.*.*' "$cache/hip-library-$suite" || true
     done
     if [[ $(uname -m) == x86_64 ]] && have micromamba; then
         once "$hip_runtime_home" create_hip_runtime || true
@@ -39,7 +42,8 @@ hip_header_homes() {
 
 export_hip_inputs() {
     GPUIPC_TEST_HIP_HEADERS=$(hip_header_homes | sed 's,$,/include,' | paste -sd :)
-    export GPUIPC_TEST_HIP_HEADERS
+    GPUIPC_TEST_HIP_FILES=$(find "$cache" -maxdepth 2 -path '*/hip-library-*/lib*' | paste -sd :)
+    export GPUIPC_TEST_HIP_HEADERS GPUIPC_TEST_HIP_FILES
     [[ ! -e $hip_runtime_home/.complete ]] || export GPUIPC_TEST_HIP_RUNTIME=$hip_runtime_home/env/lib
 }
 

@@ -7,9 +7,10 @@
  *
  *     push %rbp; mov %rsp,%rbp; push %r12; sub $8,%rsp; cmpl $imm32,disp32(%rip); je rel32
  *
- * it is the `je`. HIP's entries keep their arguments in saved registers and call for a table:
+ * it is the `je`. HIP's entries put their arguments aside and call for a table:
  *
  *     push %rbx; mov %rdi,%rbx; call rel32
+ *     sub $0x18,%rsp; mov %rdi,8(%rsp); call rel32
  */
 #include "hook_arch.h"
 
@@ -33,6 +34,7 @@ typedef enum {
     SET_FRAME,
     RESERVE_STACK,
     KEEP_ARGUMENT,
+    STORE_ARGUMENT,
     COMPARE,
     /* Control may leave at the kinds below, so nothing after them is sure to run. */
     BRANCH,
@@ -59,6 +61,9 @@ static const form_t forms[] = {
     {RESERVE_STACK, 7, 0, {0x48, 0x81, 0xec}, {0xff, 0xff, 0xff}},
     /* mov %rsi or %rdi to another register. */
     {KEEP_ARGUMENT, 3, 0, {0x48, 0x89, 0xf0}, {0xfe, 0xff, 0xf0}},
+    /* The same to the stack, with and without a displacement. */
+    {STORE_ARGUMENT, 5, 0, {0x48, 0x89, 0x74, 0x24}, {0xff, 0xff, 0xf7, 0xff}},
+    {STORE_ARGUMENT, 4, 0, {0x48, 0x89, 0x34, 0x24}, {0xff, 0xff, 0xf7, 0xff}},
     {COMPARE, 10, 2, {0x81, 0x3d}, {0xff, 0xff}},
     {BRANCH, 6, 2, {0x0f, 0x80}, {0xff, 0xf0}},
     {CALL, 5, 1, {0xe8}, {0xff}},

@@ -40,24 +40,25 @@ find_rocm() {
 use_debian_hip_headers() {
     rocm_home=$cache/hip-headers-$1
     [[ -e $rocm_home/.complete || -n $(debian_mirrors) ]] &&
-        once "$rocm_home" unpack_hip_headers "$1"
+        once "$rocm_home" take_from_debian "$1" libamdhip64-dev usr/include "$rocm_home"
 }
 
+# take_from_debian SUITE PACKAGE PATTERN DIRECTORY: moves those files of the package there.
 # A suite's version moves on, so its signature vouches for the package, not a checksum of ours.
 # The caller tests the outcome, which turns `set -e` off: hence the exit.
-unpack_hip_headers() {
-    local mirror state=${scratch:?}/apt log=$cache/logs/hip-headers-$1.log
+take_from_debian() {
+    local mirror state=${scratch:?}/apt log=$cache/logs/$2-$1.log
     private_apt "$state"
     for mirror in $(debian_mirrors); do
-        say "taking the HIP headers from libamdhip64-dev in Debian's $1"
+        say "taking $2 from Debian's $1"
         echo "deb $mirror $1 main" >"$state/sources.list"
         {
             apt-get -c "$state/apt.conf" -o Acquire::Languages=none update &&
-                in_directory "$scratch" apt-get -c "$state/apt.conf" download "libamdhip64-dev/$1" &&
-                dpkg-deb --extract "$scratch"/libamdhip64-dev_*.deb "$scratch/files" &&
-                mv "$scratch/files/usr/include" "$rocm_home/"
+                in_directory "$scratch" apt-get -c "$state/apt.conf" download "$2/$1" &&
+                dpkg-deb --extract "$scratch/$2"_*.deb "$scratch/files" &&
+                find "$scratch/files" -path "$scratch/files/$3" -prune -exec mv -t "$4" {} +
         } >"$log" 2>&1 </dev/null && return
-        say "they are not to be had there; see $log"
+        say "it is not to be had there; see $log"
     done
     exit 1
 }

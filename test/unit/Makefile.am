@@ -27,6 +27,7 @@ if HAVE_ROCM
 unit_tests += hip_runtime
 endif
 
+unit_tests += hook_hip_files
 hook_SOURCES = hook.c hook_samples.h
 
 check_PROGRAMS = $(unit_tests) bench_cache

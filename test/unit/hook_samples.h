@@ -50,6 +50,11 @@ SAMPLE_CODE(hip_two_arguments,
             "push %r14; push %rbx; push %rax; mov %rsi,%rbx; mov %rdi,%r14; call 1f;"
             "mov %r14,%rdi; mov %rbx,%rsi; pop %rax; pop %rbx; pop %r14;" SUBTRACT
             "1: xor %edi,%edi; xor %esi,%esi; ret");
+SAMPLE_CODE(hip_on_stack, "endbr64; sub $0x18,%rsp; mov %rdi,8(%rsp); call 1f;"
+                          "mov 8(%rsp),%rdi; add $0x18,%rsp;" SUBTRACT "1: xor %edi,%edi; ret");
+SAMPLE_CODE(hip_two_on_stack, "endbr64; sub $0x18,%rsp; mov %rdi,8(%rsp); mov %rsi,(%rsp); call 1f;"
+                              "mov 8(%rsp),%rdi; mov (%rsp),%rsi; add $0x18,%rsp;" SUBTRACT
+                              "1: xor %edi,%edi; xor %esi,%esi; ret");
 SAMPLE_CODE(unsaved_argument, "push %rsi; mov %rdi,%r14; call 1f; 1: ud2");
 SAMPLE_CODE(near_jump, ".byte 0xe9; .long 1f-.-4; ud2; 1:" SUBTRACT);
 SAMPLE_CODE(through_pointer, "jmp *1f(%rip); ud2; 1: .quad 0");
@@ -73,6 +78,8 @@ static const sample_t samples[] = {
     {SAMPLE(large_frame), {1, 7}, NULL, 0},
     {SAMPLE(hip), {1, 3, 6}, NULL, 0},
     {SAMPLE(hip_two_arguments), {2, 1, 1, 3, 3, 5}, NULL, 0},
+    {SAMPLE(hip_on_stack), {4, 4, 5, 5}, NULL, 0},
+    {SAMPLE(hip_two_on_stack), {4, 4, 5, 4, 5}, NULL, 0},
     {SAMPLE(unsaved_argument), {0}, "not recognised", 0},
     {SAMPLE(near_jump), {5}, NULL, 0},
     {SAMPLE(compare_first), {0}, "one store", 61},
