@@ -4,6 +4,7 @@
  */
 #include "btl_gpuipc.h"
 
+#include "compat/ob1.h"
 #include "wraps/device_copies.h"
 #include "wraps/receive_lengths.h"
 
@@ -73,6 +74,12 @@ static bool copy_host(gpuipc_get_t *get, void *local, uint64_t remote, size_t si
 static void done(gpuipc_get_t *finished, bool arrived)
 {
     get_t *get = (get_t *) finished;
+    if (!arrived && !gpuipc_ob1_survives_failed_get()) {
+        gpuipc_fatal(&gpuipc_runtime.engine->env->report,
+                     "cannot receive a large message: %s. From Open MPI 5.0.6 on it would be sent "
+                     "in fragments",
+                     gpuipc_error());
+    }
     mca_btl_gpuipc_complete(&get->completion, get->endpoint, arrived ? OPAL_SUCCESS : OPAL_ERROR);
     free(get);
 }

@@ -52,6 +52,11 @@ AC_DEFUN([GPUIPC_OMPI_VERSION], [
         [GPUIPC_FAIL([$MPICC is of Open MPI $ompi_version, and gpuipc needs GPUIPC_OMPI_SERIES.],
 [Give the prefix of Open MPI GPUIPC_OMPI_SERIES with --with-ompi=DIR, or let
 "contrib/quickstart demo" build one.])])
+    dnl Their headers spell a flag of the single-copy framework otherwise.
+    AS_CASE([$ompi_version], [5.0.0|5.0.1|5.0.2],
+        [GPUIPC_FAIL([$MPICC is of Open MPI $ompi_version, and gpuipc needs 5.0.3 or later.],
+[Give the prefix of a later release with --with-ompi=DIR, or let "contrib/quickstart demo"
+build one.])])
 ])
 
 AC_DEFUN([GPUIPC_OMPI_FLAGS], [

@@ -29,6 +29,12 @@ bool gpuipc_ob1_is_selected(void)
     return is_selected;
 }
 
+bool gpuipc_ob1_survives_failed_get(void)
+{
+    const mca_base_component_t *ob1 = &mca_pml_base_selected_component.pmlm_version;
+    return ob1->mca_component_major_version != 5 || ob1->mca_component_release_version > 5;
+}
+
 static bool can_read_requests(void)
 {
     return OBJ_CLASS(mca_pml_base_request_t)->cls_sizeof == sizeof(mca_pml_base_request_t);

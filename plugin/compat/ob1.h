@@ -19,4 +19,7 @@ const mca_pml_base_request_t *gpuipc_ob1_request(const ompi_request_t *request);
 bool gpuipc_ob1_takes_whole_fragment(mca_btl_base_tag_t tag, const mca_btl_base_segment_t *segments,
                                      size_t segment_count);
 
+/* From 5.0.0 to 5.0.5, it frees a fragment twice when a get fails through its callback. */
+bool gpuipc_ob1_survives_failed_get(void);
+
 #endif

@@ -56,6 +56,9 @@ refused "is not Open MPI's" "--with-ompi=DIR" --with-ompi="$ompi"
 make_ompi 's/Open MPI [0-9.]*/Open MPI 3.1.6/'
 refused "Open MPI 3.1.6, and gpuipc needs" "--with-ompi=DIR" --with-ompi="$ompi"
 
+make_ompi 's/Open MPI [0-9.]*/Open MPI 5.0.2/'
+refused "Open MPI 5.0.2, and gpuipc needs 5.0.3" "--with-ompi=DIR" --with-ompi="$ompi"
+
 make_ompi
 rm "$ompi/headers/opal_config.h"
 refused "has no internal headers" "--with-devel-headers" --with-ompi="$ompi" --with-ompi-source=

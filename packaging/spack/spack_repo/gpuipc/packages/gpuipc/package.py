@@ -40,7 +40,7 @@ class Gpuipc(AutotoolsPackage):
     depends_on("cxx", type="build")
     depends_on("perl", type="build")
 
-    depends_on("openmpi@4.1,5.0", type=("build", "link", "run"))
+    depends_on("openmpi@4.1,5.0.3:5.0", type=("build", "link", "run"))
     depends_on("openmpi+cuda", when="+cuda")
     depends_on("openmpi@5.0+rocm", when="+rocm")
     depends_on("cuda@12:", type="build", when="+cuda")
