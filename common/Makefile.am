@@ -8,7 +8,7 @@ libcommon_la_SOURCES = \
 	collective/sequence.h collective/task.c collective/task.h collective/work.c \
 	collective/work.h collective/scratch.c collective/scratch.h \
 	message/get.c message/get.h message/pull.c message/push.c message/ring.c message/ring.h \
-	message/staging.h \
+	message/staging.h message/write.c message/write.h \
 	window/access.c window/access.h window/atomic.c window/atomic.h \
 	layout/packed_message.c layout/packed_message.h layout/packing.c layout/packing.h \
 	layout/table.c layout/table.h layout/temporaries.c layout/temporaries.h \

@@ -6,6 +6,7 @@
 #include "opal/util/output.h"
 #include "opal/util/proc.h"
 
+#include "cache/frees.h"
 #include "util/summary.h"
 
 #include <stdlib.h>
@@ -43,7 +44,10 @@ void gpuipc_output_init(gpuipc_report_t *report)
 void gpuipc_print_summary(const gpuipc_counters_t *counters)
 {
     char *lines = gpuipc_summary(counters);
-    opal_output(0, "gpuipc: summary of rank %u on %s%s", OPAL_PROC_MY_NAME.vpid,
-                opal_process_info.nodename, lines != NULL ? lines : ": out of memory");
+    const char *hook = gpuipc_frees_missing_hook();
+    opal_output(0, "gpuipc: summary of rank %u on %s%s%s%s", OPAL_PROC_MY_NAME.vpid,
+                opal_process_info.nodename, lines != NULL ? lines : ": out of memory",
+                hook != NULL ? "\n  frees:    seen up to 100 ms late, since " : "",
+                hook != NULL ? hook : "");
     free(lines);
 }

@@ -76,6 +76,8 @@ static const number_t numbers[] = {
     {"host_bridge_limit", "4T", 0, UINT64_MAX, true, OPAL_INFO_LVL_4, &SETTINGS.host_bridge_limit,
      "Most bytes in a message that is copied straight between GPUs that only one processor joins; "
      "a larger one goes through the host"},
+    {"write_wait_us", "100", 0, UINT32_MAX, false, OPAL_INFO_LVL_6, &SETTINGS.write_wait_us,
+     "Microseconds that a receiver waits for the sender to take over a copy, before it reads"},
     {"eager_limit", "8K", SMALLEST_LIMIT, GPUIPC_MIB, true, OPAL_INFO_LVL_5, &options.eager_limit,
      "Most bytes, header included, in a host message that is sent before its receive is posted"},
     {"device_eager_limit", "4K", 0, GPUIPC_MIB, true, OPAL_INFO_LVL_5, &options.device_eager_limit,
@@ -108,6 +110,8 @@ static const switch_t switches[] = {
      "Hook the driver's free functions; if off, a thread notices frees within 100 ms"},
     {"use_ipc", true, OPAL_INFO_LVL_4, &SETTINGS.use_ipc,
      "Map device memory between ranks; if off, device messages go through the host"},
+    {"assume_mps", false, OPAL_INFO_LVL_4, &SETTINGS.assume_mps,
+     "Say that the ranks on a card run under MPS, which drivers up to CUDA 12.2 do not tell"},
     {"wrap_accelerator", true, OPAL_INFO_LVL_5, &options.wrap_accelerator,
      "Replace Open MPI's device copies, which go block by block and do not survive a reset"},
     {"wrap_pml", true, OPAL_INFO_LVL_5, &options.wrap_pml,
@@ -136,10 +140,11 @@ static const number_t coll_numbers[] = {
      "1 lets large all-reduces cross nodes in slices, and 0 has them staged whole"},
 };
 
-/* MCA's side of each parameter: the BTL's numbers, switches and vendor, then the collectives'. */
+/* MCA's side of each parameter: the BTL's numbers, switches and choices, then the collectives'. */
 enum {
     FIRST_SWITCH = COUNT_OF(numbers),
     VENDOR = FIRST_SWITCH + COUNT_OF(switches),
+    DIRECT_COPY,
     FIRST_OF_COLL,
     ALGORITHM = FIRST_OF_COLL + COUNT_OF(coll_numbers),
     PARAMETERS
@@ -186,6 +191,10 @@ bool gpuipc_params_register(void)
     }
     add(&gpuipc_mca_name, VENDOR, "vendor", "auto", "auto, cuda or hip", OPAL_INFO_LVL_5,
         "Whose GPUs to serve; auto follows Open MPI's accelerator component");
+    add(&gpuipc_mca_name, DIRECT_COPY, "direct_copy", "auto", "auto, read or write",
+        OPAL_INFO_LVL_4,
+        "Whether the receiver reads a direct message or the sender writes it; auto writes over "
+        "PCIe");
     return true;
 }
 
@@ -219,6 +228,15 @@ static bool read_vendor(const char *text)
         return false;
     }
     return true;
+}
+
+static bool read_direct_copy(const char *text)
+{
+    SETTINGS.direct_copy = strcmp(text, "read") == 0    ? GPUIPC_DIRECT_READ
+                           : strcmp(text, "write") == 0 ? GPUIPC_DIRECT_WRITE
+                                                        : GPUIPC_DIRECT_AUTO;
+    gpuipc_error_set("btl_gpuipc_direct_copy is \"%s\"; give auto, read or write", text);
+    return SETTINGS.direct_copy != GPUIPC_DIRECT_AUTO || strcmp(text, "auto") == 0;
 }
 
 static bool read_switch(const switch_t *option, const char *text)
@@ -260,9 +278,10 @@ static bool read_variable(size_t which)
         return false;
     }
     gpuipc_value_trim(text);
-    bool valid = which < FIRST_SWITCH ? read_number("btl", &numbers[which], text)
-                 : which < VENDOR     ? read_switch(&switches[which - FIRST_SWITCH], text)
-                 : which == VENDOR    ? read_vendor(text)
+    bool valid = which < FIRST_SWITCH   ? read_number("btl", &numbers[which], text)
+                 : which < VENDOR       ? read_switch(&switches[which - FIRST_SWITCH], text)
+                 : which == VENDOR      ? read_vendor(text)
+                 : which == DIRECT_COPY ? read_direct_copy(text)
                  : which < ALGORITHM
                      ? read_number("coll", &coll_numbers[which - FIRST_OF_COLL], text)
                      : read_algorithm(text);

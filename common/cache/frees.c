@@ -4,6 +4,7 @@
 #include "util/thread.h"
 
 #include <assert.h>
+#include <stdio.h>
 
 /*
  * Both leave time to close a mapping within 100 ms of the free. A partial sweep is only for the
@@ -20,6 +21,8 @@ static struct {
     _Atomic uint32_t inside;
     bool tried;
     bool complete;
+    /* The first function that keeps them from being so, and why. */
+    char gap[GPUIPC_TEXT_MAX];
     gpuipc_free_entry_t entries[GPUIPC_MAX_FREE_ENTRIES];
     gpuipc_function_t originals[GPUIPC_MAX_FREE_ENTRIES];
 } hooks;
@@ -126,7 +129,11 @@ static void install_hooks(const gpuipc_env_t *env)
         const char *refusal = gpuipc_hook_install(
             hooks.entries[i].function, (gpuipc_function_t) replacements[i], &hooks.originals[i]);
         if (refusal != NULL) {
-            hooks.complete &= hooks.entries[i].kind == GPUIPC_FREE_DEFERRED;
+            if (hooks.complete && hooks.entries[i].kind != GPUIPC_FREE_DEFERRED) {
+                hooks.complete = false;
+                (void) snprintf(hooks.gap, sizeof(hooks.gap), "%s is not hooked: %s",
+                                hooks.entries[i].name, refusal);
+            }
             gpuipc_log(&env->report, GPUIPC_LOG_DECISION, "%s is not hooked: %s",
                        hooks.entries[i].name, refusal);
         }
@@ -170,6 +177,11 @@ bool gpuipc_frees_start(gpuipc_frees_t *frees)
     gpuipc_log(&env->report, GPUIPC_LOG_DECISION, "frees are seen by %s",
                frees->sweeps_all ? "a watcher thread" : "hooks in the driver");
     return true;
+}
+
+const char *gpuipc_frees_missing_hook(void)
+{
+    return hooks.gap[0] != '\0' ? hooks.gap : NULL;
 }
 
 void gpuipc_frees_stop(gpuipc_frees_t *frees)

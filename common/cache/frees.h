@@ -28,6 +28,9 @@ typedef struct {
 bool gpuipc_frees_start(gpuipc_frees_t *frees);
 void gpuipc_frees_stop(gpuipc_frees_t *frees);
 
+/* Says which hook was wanted and could not be set, so that only the watcher is left; or NULL. */
+const char *gpuipc_frees_missing_hook(void);
+
 /* Tells the holders of allocations that are already gone, and frees the records. */
 void gpuipc_frees_noticed(const gpuipc_frees_t *frees, gpuipc_exported_t *records);
 

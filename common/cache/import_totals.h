@@ -1,7 +1,7 @@
 /*
- * How many mappings there are and how many bytes they hold, in all and for each owner. The driver
- * maps memory by blocks, which small allocations share, so a driver block's bytes count once. The
- * table of imports owns the object, and its lock guards it.
+ * How many mappings there are and how many bytes they hold. The driver maps memory by blocks, which
+ * small allocations share, so a driver block's bytes count once. The table of imports owns the
+ * object, and its lock guards it.
  */
 #ifndef GPUIPC_CACHE_IMPORT_TOTALS_H
 #define GPUIPC_CACHE_IMPORT_TOTALS_H
@@ -22,7 +22,6 @@ typedef struct gpuipc_driver_block gpuipc_driver_block_t;
 
 typedef struct {
     gpuipc_hash_t driver_blocks;
-    gpuipc_hash_t owners;
     uint64_t entries[GPUIPC_TALLIES];
     uint64_t bytes[GPUIPC_TALLIES];
 } gpuipc_import_totals_t;
@@ -41,9 +40,5 @@ void gpuipc_import_totals_add(gpuipc_import_totals_t *totals, gpuipc_tally_t tal
                               gpuipc_driver_block_t *driver_block);
 void gpuipc_import_totals_remove(gpuipc_import_totals_t *totals, gpuipc_tally_t tally,
                                  gpuipc_driver_block_t *driver_block);
-
-/* The bytes of all driver blocks that have the same owner as this one. */
-uint64_t gpuipc_import_totals_of_owner(const gpuipc_driver_block_t *driver_block,
-                                       gpuipc_tally_t tally);
 
 #endif

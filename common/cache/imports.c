@@ -21,20 +21,12 @@ static uint64_t owner_of(const gpuipc_wanted_t *wanted)
     return wanted->peer->address.token;
 }
 
-static bool within_totals(const gpuipc_imports_t *imports, gpuipc_tally_t tally)
+static bool within_bounds(const gpuipc_imports_t *imports, gpuipc_tally_t tally)
 {
     const gpuipc_settings_t *settings = &imports->env->settings;
     const gpuipc_import_totals_t *totals = &imports->table.totals;
     return totals->entries[tally] <= settings->cache_max_entries &&
            totals->bytes[tally] <= settings->cache_max_bytes;
-}
-
-/* The tally counts the newcomer, which lies in `driver_block`, already. */
-static bool within_bounds(const gpuipc_imports_t *imports, gpuipc_tally_t tally,
-                          const gpuipc_wanted_t *wanted, const gpuipc_driver_block_t *driver_block)
-{
-    return within_totals(imports, tally) &&
-           gpuipc_import_totals_of_owner(driver_block, tally) <= wanted->aperture;
 }
 
 /* Returns when the allocation last found no room, or 0, and notes that it does so now. */
@@ -49,20 +41,16 @@ static uint64_t note_miss(gpuipc_imports_t *imports, const gpuipc_wanted_t *want
 }
 
 /* Takes idle mappings out of the planned tally until that is within bounds, or none is left. */
-static gpuipc_import_t *choose_victims(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted,
-                                       const gpuipc_driver_block_t *driver_block)
+static gpuipc_import_t *choose_victims(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted)
 {
     gpuipc_import_t *chosen = NULL;
     uint64_t asked = note_miss(imports, wanted);
     for (gpuipc_list_item_t *item = imports->table.usable.first; item != NULL; item = item->next) {
         gpuipc_import_t *import = gpuipc_import_in_list(item);
-        if (import->since >= asked ||
-            within_bounds(imports, GPUIPC_TALLY_PLANNED, wanted, driver_block)) {
+        if (import->since >= asked || within_bounds(imports, GPUIPC_TALLY_PLANNED)) {
             break;
         }
-        bool helps =
-            import->token == owner_of(wanted) || !within_totals(imports, GPUIPC_TALLY_PLANNED);
-        if (helps && import->driver_block != NULL && import->users == 0) {
+        if (import->driver_block != NULL && import->users == 0) {
             gpuipc_import_totals_remove(&imports->table.totals, GPUIPC_TALLY_PLANNED,
                                         import->driver_block);
             import->next_victim = chosen;
@@ -76,15 +64,14 @@ static gpuipc_import_t *choose_victims(gpuipc_imports_t *imports, const gpuipc_w
  * Brings the planned tally within bounds, and evicts nothing unless that succeeds. The tally counts
  * the newcomer, so no other thread can take the room while the victims close.
  */
-static bool make_room(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted,
-                      const gpuipc_driver_block_t *driver_block)
+static bool make_room(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted)
 {
-    if (within_bounds(imports, GPUIPC_TALLY_PLANNED, wanted, driver_block)) {
+    if (within_bounds(imports, GPUIPC_TALLY_PLANNED)) {
         return true;
     }
     gpuipc_import_table_t *table = &imports->table;
-    gpuipc_import_t *chosen = choose_victims(imports, wanted, driver_block);
-    bool fits = within_bounds(imports, GPUIPC_TALLY_PLANNED, wanted, driver_block);
+    gpuipc_import_t *chosen = choose_victims(imports, wanted);
+    bool fits = within_bounds(imports, GPUIPC_TALLY_PLANNED);
     gpuipc_import_t *victims = NULL;
     while (chosen != NULL) {
         gpuipc_import_t *import = chosen;
@@ -98,17 +85,13 @@ static bool make_room(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted,
     return fits;
 }
 
-/*
- * Waits until other threads' closes have given the room that was planned. That fails only if a
- * mapping of the same owner has come in meanwhile under a wider aperture.
- */
-static bool wait_for_room(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted,
-                          gpuipc_driver_block_t *driver_block)
+/* Waits until other threads' closes have given the room that was planned. */
+static bool wait_for_room(gpuipc_imports_t *imports, gpuipc_driver_block_t *driver_block)
 {
     gpuipc_import_table_t *table = &imports->table;
     for (;;) {
         gpuipc_import_totals_add(&table->totals, GPUIPC_TALLY_ACTUAL, driver_block);
-        bool fits = within_bounds(imports, GPUIPC_TALLY_ACTUAL, wanted, driver_block);
+        bool fits = within_bounds(imports, GPUIPC_TALLY_ACTUAL);
         gpuipc_import_totals_remove(&table->totals, GPUIPC_TALLY_ACTUAL, driver_block);
         if (fits || table->closing == 0) {
             return fits;
@@ -127,8 +110,8 @@ static gpuipc_import_result_t map(gpuipc_imports_t *imports, const gpuipc_wanted
         gpuipc_error_set("out of memory");
         return GPUIPC_IMPORT_NO_MEMORY;
     }
-    if (!wanted->is_ring && !(make_room(imports, wanted, import->driver_block) &&
-                              wait_for_room(imports, wanted, import->driver_block))) {
+    if (!wanted->is_ring &&
+        !(make_room(imports, wanted) && wait_for_room(imports, import->driver_block))) {
         gpuipc_import_table_discard(table, import);
         return GPUIPC_IMPORT_NO_ROOM;
     }
@@ -240,7 +223,7 @@ bool gpuipc_imports_make_room(gpuipc_imports_t *imports, const gpuipc_wanted_t *
         gpuipc_driver_block_get(totals, owner_of(wanted), wanted->exported);
     if (driver_block != NULL) {
         gpuipc_import_totals_add(totals, GPUIPC_TALLY_PLANNED, driver_block);
-        fits = make_room(imports, wanted, driver_block);
+        fits = make_room(imports, wanted);
         gpuipc_import_totals_remove(totals, GPUIPC_TALLY_PLANNED, driver_block);
         gpuipc_driver_block_put(totals, driver_block);
     }

@@ -20,8 +20,6 @@ typedef struct {
     gpuipc_peer_t *peer;
     const gpuipc_export_t *exported;
     const gpuipc_context_t *context;
-    /* The most bytes of this peer that may be mapped. */
-    uint64_t aperture;
     /* A peer's staging ring, which stands outside the bounds and the counters. */
     bool is_ring;
 } gpuipc_wanted_t;

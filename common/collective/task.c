@@ -97,6 +97,7 @@ static bool find_card(gpuipc_collectives_t *collectives, gpuipc_task_t *task, ui
     gpuipc_card_t *card = &collectives->cards[workspace->ordinal];
     task->work.engine = engine;
     task->work.card = card;
+    task->work.link_stream = collectives->link_stream;
     const bool *has_gaps = task->call.has_gaps;
     bool needs_kernel =
         task->call.action.reduces || has_gaps[GPUIPC_SEND] || has_gaps[GPUIPC_RECEIVE];
@@ -156,6 +157,7 @@ void gpuipc_task_begin(gpuipc_task_t *task, gpuipc_sequence_t *sequence)
     task->round = 0;
     task->work.turn = &task->turn;
     task->work.import_count = 0;
+    atomic_init(&task->work.link_copies, 0);
     gpuipc_turn_begin(&task->turn, sequence);
 }
 
@@ -358,7 +360,7 @@ static gpuipc_task_state_t launch(gpuipc_task_t *task)
 
 static gpuipc_task_state_t worked(gpuipc_task_t *task)
 {
-    if (task->work.works && !stream_is_idle(task)) {
+    if (task->work.works && !(gpuipc_work_links_are_idle(&task->work) && stream_is_idle(task))) {
         return task->state;
     }
     /* Before the owners hear of the end, so that their frees find the mappings idle. */
@@ -460,6 +462,7 @@ gpuipc_collectives_t *gpuipc_collectives_add(gpuipc_engine_t *engine,
         gpuipc_engine_add_feature(engine, feature, sizeof(*collectives));
     collectives->engine = engine;
     collectives->temporaries = temporaries;
+    collectives->link_stream = gpuipc_gpus_add_stream(&engine->gpus);
     gpuipc_boards_init(&collectives->boards, &engine->node);
     for (int ordinal = 0; ordinal < GPUIPC_MAX_DEVICES; ordinal++) {
         gpuipc_lock_init(&collectives->cards[ordinal].lock, GPUIPC_LOCK_SETUP);

@@ -26,6 +26,7 @@ typedef struct {
     gpuipc_temporaries_t *temporaries;
     /* The component sets them before its first call. */
     gpuipc_collective_settings_t settings;
+    uint32_t link_stream;
     gpuipc_boards_t boards;
     gpuipc_card_t cards[GPUIPC_MAX_DEVICES];
 } gpuipc_collectives_t;

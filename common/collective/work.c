@@ -240,24 +240,58 @@ static void reduce(const gpuipc_work_t *work, uint32_t span, uint64_t round)
     gpuipc_card_reduce(work->card, work->turn->descriptors[0].action, &job);
 }
 
-static void copy_plainly(const gpuipc_work_t *work, const gpuipc_batch_entry_t *entry)
+typedef struct {
+    gpuipc_op_t op;
+    gpuipc_work_t *work;
+} link_copy_t;
+
+static void link_copy_ended(gpuipc_op_t *op)
+{
+    link_copy_t *link_copy = GPUIPC_CONTAINER(op, link_copy_t, op);
+    atomic_fetch_sub(&link_copy->work->link_copies, 1);
+    free(link_copy);
+}
+
+static void copy_over_link(gpuipc_work_t *work, const gpuipc_batch_entry_t *entry,
+                           const gpuipc_device_info_t *source)
 {
     const gpuipc_env_t *env = work->engine->env;
+    const gpuipc_copy_t copy = {.to = (void *) (uintptr_t) entry->to,
+                                .from = (void *) (uintptr_t) entry->from,
+                                .size = entry->size,
+                                .remote = source};
+    link_copy_t *link_copy = gpuipc_must_allocate(env, sizeof(*link_copy));
+    *link_copy = (link_copy_t){.op.ended = link_copy_ended, .work = work};
+    atomic_fetch_add(&work->link_copies, 1);
     gpuipc_must(env,
-                env->device->copy((void *) (uintptr_t) entry->to, (void *) (uintptr_t) entry->from,
-                                  entry->size, work->card->stream),
+                gpuipc_workspace_submit(atomic_load(&work->card->workspace), work->link_stream,
+                                        &link_copy->op, &copy),
                 "copy device memory");
+}
+
+bool gpuipc_work_links_are_idle(const gpuipc_work_t *work)
+{
+    if (atomic_load(&work->link_copies) > 0) {
+        (void) gpuipc_workspace_poll(atomic_load(&work->card->workspace), 1U << work->link_stream);
+    }
+    return atomic_load(&work->link_copies) == 0;
 }
 
 static void copy_batch(const gpuipc_work_t *work, gpuipc_batch_t *batch)
 {
+    const gpuipc_env_t *env = work->engine->env;
     if (batch->count >= GPUIPC_LOAD_KERNELS_AT) {
         (void) gpuipc_card_has_kernels(work->card);
     }
     bool launched = gpuipc_kernels_copy(atomic_load(&work->card->workspace), batch,
                                         MOST_THREAD_BLOCKS, work->card->stream);
     for (uint32_t i = 0; i < batch->count && !launched; i++) {
-        copy_plainly(work, &batch->entries[i]);
+        const gpuipc_batch_entry_t *entry = &batch->entries[i];
+        gpuipc_must(env,
+                    env->device->copy((void *) (uintptr_t) entry->to,
+                                      (void *) (uintptr_t) entry->from, entry->size,
+                                      work->card->stream),
+                    "copy device memory");
     }
     batch->count = 0;
 }
@@ -292,7 +326,7 @@ void gpuipc_work_add_packing(const gpuipc_work_t *work, const gpuipc_call_t *cal
  * Each worker starts with another source, so that not all read one link at once. The copies from
  * one source follow each other, and may find it in the card's cache.
  */
-static void copy(const gpuipc_work_t *work, const gpuipc_call_t *call, uint64_t round)
+static void copy(gpuipc_work_t *work, const gpuipc_call_t *call, uint64_t round)
 {
     const gpuipc_descriptor_t *all = work->turn->descriptors;
     const gpuipc_settings_t *settings = &work->engine->env->settings;
@@ -316,7 +350,7 @@ static void copy(const gpuipc_work_t *work, const gpuipc_call_t *call, uint64_t 
             }
             if (!settings->batch_between_devices &&
                 !gpuipc_is_same_device(&all[from].device, &all[to].device)) {
-                copy_plainly(work, &entry);
+                copy_over_link(work, &entry, &all[from].device);
                 continue;
             }
             batch.entries[batch.count++] = entry;
@@ -329,7 +363,7 @@ static void copy(const gpuipc_work_t *work, const gpuipc_call_t *call, uint64_t 
     gpuipc_work_launch_packings(work, &packings);
 }
 
-void gpuipc_work_launch(const gpuipc_work_t *work, const gpuipc_call_t *call, uint64_t round)
+void gpuipc_work_launch(gpuipc_work_t *work, const gpuipc_call_t *call, uint64_t round)
 {
     gpuipc_scope_t scope;
     gpuipc_workspace_enter(atomic_load(&work->card->workspace), &scope);

@@ -17,10 +17,12 @@
 #include "collective/sequence.h"
 
 typedef struct {
-    /* The task sets these three. */
+    /* The task sets these four. */
     gpuipc_engine_t *engine;
     gpuipc_card_t *card;
     const gpuipc_turn_t *turn;
+    /* The workspace's stream for copies between two devices. */
+    uint32_t link_stream;
 
     uint64_t chunk;
     uint64_t rounds;
@@ -35,6 +37,8 @@ typedef struct {
     bool works;
     /* What turns each rank's addresses into ours. */
     uint64_t shifts[GPUIPC_SIDES][GPUIPC_MOST_RANKS];
+    /* Those that are under way on that stream and its siblings. */
+    _Atomic uint32_t link_copies;
     uint32_t import_count;
     gpuipc_import_t *imports[GPUIPC_SIDES * GPUIPC_MOST_RANKS];
 } gpuipc_work_t;
@@ -50,8 +54,10 @@ bool gpuipc_work_plan(gpuipc_work_t *work);
 bool gpuipc_work_map(gpuipc_work_t *work);
 void gpuipc_work_unmap(gpuipc_work_t *work);
 
-/* Starts our part of one round on the card's stream. A failure ends the job. */
-void gpuipc_work_launch(const gpuipc_work_t *work, const gpuipc_call_t *call, uint64_t round);
+/* Starts our part of one round. A failure ends the job. */
+void gpuipc_work_launch(gpuipc_work_t *work, const gpuipc_call_t *call, uint64_t round);
+/* Whether its copies between devices are over. The rest of it is on the card's stream. */
+bool gpuipc_work_links_are_idle(const gpuipc_work_t *work);
 
 /*
  * Inside the context. Adds the copy of one round of a span with gaps, to or from `packed`. The job

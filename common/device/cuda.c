@@ -58,6 +58,31 @@ static gpuipc_status_t get_attributes(unsigned count, CUpointer_attribute *attri
     return CU(cuPointerGetAttributes, count, attributes, values, to_device(address));
 }
 
+static bool has_access(int ordinal, const void *address, CUmemoryPool pool)
+{
+    CUmemLocation location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = ordinal};
+    CUmemAccess_flags to_pool = CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    unsigned long long to_piece = CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    (void) (pool != NULL ? gpuipc_cuda.cuMemPoolGetAccess(&to_pool, pool, &location)
+                         : gpuipc_cuda.cuMemGetAccess(&to_piece, &location, to_device(address)));
+    return to_pool != CU_MEM_ACCESS_FLAGS_PROT_NONE || to_piece != CU_MEM_ACCESS_FLAGS_PROT_NONE;
+}
+
+/* The driver names device 0 for all host pages. We prefer the thread's own, if that has access. */
+static int device_for_host_pages(const void *address, CUmemoryPool pool)
+{
+    CUdevice own = 0;
+    int count = 0;
+    (void) gpuipc_cuda.cuCtxGetDevice(&own);
+    (void) gpuipc_cuda.cuDeviceGetCount(&count);
+    for (int i = 0; i < count && count > 1; i++) {
+        if (has_access((own + i) % count, address, pool)) {
+            return (own + i) % count;
+        }
+    }
+    return own;
+}
+
 static gpuipc_status_t query(const void *address, gpuipc_buffer_t *buffer)
 {
     static CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
@@ -91,6 +116,9 @@ static gpuipc_status_t query(const void *address, gpuipc_buffer_t *buffer)
                    : buffer->context == NULL ? GPUIPC_MEMORY_VIRTUAL
                    : exportable != 0         ? GPUIPC_MEMORY_PLAIN
                                              : GPUIPC_MEMORY_OTHER;
+    if (type == CU_MEMORYTYPE_HOST && managed == 0) {
+        buffer->ordinal = device_for_host_pages(address, pool);
+    }
     buffer->ordinal = buffer->ordinal > 0 ? buffer->ordinal : 0;
     buffer->synchronous = synchronous != 0 && pool == NULL;
     return GPUIPC_OK;
@@ -115,7 +143,8 @@ static gpuipc_status_t describe(int ordinal, gpuipc_device_info_t *info)
     CUuuid uuid = {{0}};
     int mps = 0;
     (void) gpuipc_cuda.cuDeviceGetAttribute(&mps, ATTRIBUTE_MPS_ENABLED, ordinal);
-    gpuipc_status_t status = CU(cuDeviceGetUuid, &uuid, ordinal);
+    /* The first version gives all MIG instances of a card the same UUID. */
+    gpuipc_status_t status = CU(cuDeviceGetUuid_v2, &uuid, ordinal);
     memcpy(info->uuid.bytes, uuid.bytes, sizeof(info->uuid.bytes));
     info->takes_turns = mps == 0;
     char address[GPUIPC_PCI_TEXT_SIZE] = "";
@@ -413,7 +442,6 @@ const gpuipc_device_t *gpuipc_cuda_load(void)
         .has_started = has_started,
         .identify = identify,
         .describe = describe,
-        .aperture = gpuipc_nvml_aperture,
         .fabric = gpuipc_nvml_fabric,
         .free_entries = gpuipc_cuda_free_entries,
         .start = start,

@@ -17,7 +17,7 @@
     X(cuDeviceGetCount)                                                                            \
     X(cuDeviceGetName)                                                                             \
     X(cuDeviceGetPCIBusId)                                                                         \
-    X(cuDeviceGetUuid)                                                                             \
+    X(cuDeviceGetUuid_v2)                                                                          \
     X(cuDevicePrimaryCtxGetState)                                                                  \
     X(cuDevicePrimaryCtxRelease)                                                                   \
     X(cuDevicePrimaryCtxRetain)                                                                    \
@@ -35,9 +35,11 @@
     X(cuMemAlloc)                                                                                  \
     X(cuMemFree)                                                                                   \
     X(cuMemFreeHost)                                                                               \
+    X(cuMemGetAccess)                                                                              \
     X(cuMemHostAlloc)                                                                              \
     X(cuMemHostRegister)                                                                           \
     X(cuMemHostUnregister)                                                                         \
+    X(cuMemPoolGetAccess)                                                                          \
     X(cuMemcpy2DAsync)                                                                             \
     X(cuMemcpyAsync)                                                                               \
     X(cuModuleGetFunction)                                                                         \
@@ -74,7 +76,6 @@ gpuipc_status_t gpuipc_cuda_kernels_load(gpuipc_kernels_t *kernels);
 void gpuipc_cuda_kernels_unload(const gpuipc_kernels_t *kernels);
 gpuipc_status_t gpuipc_cuda_launch(const gpuipc_kernels_t *kernels, gpuipc_kernel_t kernel,
                                    gpuipc_grid_t grid, void *argument, void *stream);
-uint64_t gpuipc_nvml_aperture(const gpuipc_uuid_t *local, const gpuipc_uuid_t *remote);
 gpuipc_fabric_t gpuipc_nvml_fabric(const gpuipc_uuid_t *local, const gpuipc_uuid_t *remote);
 
 #endif

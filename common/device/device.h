@@ -129,8 +129,6 @@ typedef struct {
     /* The id of the device or pinned allocation at `address`; 0 if there is none. */
     gpuipc_status_t (*identify)(const void *address, uint64_t *id);
     gpuipc_status_t (*describe)(int ordinal, gpuipc_device_info_t *info);
-    /* How many bytes of device `remote` can be mapped from device `local`. */
-    uint64_t (*aperture)(const gpuipc_uuid_t *local, const gpuipc_uuid_t *remote);
     /* NULL in a back end that cannot tell. */
     gpuipc_fabric_t (*fabric)(const gpuipc_uuid_t *local, const gpuipc_uuid_t *remote);
     /* Fills up to GPUIPC_MAX_FREE_ENTRIES, the one that frees an allocation first. */

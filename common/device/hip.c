@@ -30,14 +30,6 @@ static gpuipc_status_t describe(int ordinal, gpuipc_device_info_t *info)
     return status;
 }
 
-/* AMD's driver gives peer access over PCIe only where the BAR covers the whole card. */
-static uint64_t aperture(const gpuipc_uuid_t *local, const gpuipc_uuid_t *remote)
-{
-    (void) local;
-    (void) remote;
-    return UINT64_MAX;
-}
-
 /* -1 for a device that this process does not see. */
 static int ordinal_of(const gpuipc_uuid_t *uuid)
 {
@@ -262,7 +254,6 @@ const gpuipc_device_t *gpuipc_hip_load(void)
         .query = gpuipc_hip_query,
         .identify = gpuipc_hip_identify,
         .describe = describe,
-        .aperture = aperture,
         .fabric = fabric,
         .free_entries = gpuipc_hip_free_entries,
         .start = start,

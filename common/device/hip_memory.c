@@ -201,7 +201,9 @@ static gpuipc_status_t add_anchor(void *pinned)
 
 gpuipc_status_t gpuipc_hip_allocate_pinned(size_t size, void **address)
 {
-    gpuipc_status_t status = HIP(hipHostMalloc, address, size, hipHostMallocPortable);
+    /* Given any other flag alone, HIP makes memory in which a kernel's stores may show late. */
+    gpuipc_status_t status =
+        HIP(hipHostMalloc, address, size, hipHostMallocPortable | hipHostMallocCoherent);
     if (status == GPUIPC_OK && (status = add_anchor(*address)) != GPUIPC_OK) {
         (void) TRY(hipHostFree, *address);
     }

@@ -24,7 +24,8 @@ static_assert(hipMemcpyDefault == 4 && hipStreamCaptureModeRelaxed == 2 &&
                   hipMemLocationTypeDevice == 1 && hipMemPoolAttrUsedMemCurrent == 7,
               "enumerations");
 static_assert(hipStreamNonBlocking == 1 && hipEventDisableTiming == 2, "flags");
-static_assert(hipHostMallocPortable == 1, "the flag of pinned memory");
+static_assert(hipHostMallocPortable == 1 && hipHostMallocCoherent == 0x40000000,
+              "the flags of pinned memory");
 static_assert(hipHostRegisterPortable == 1, "the flag of registered memory");
 static_assert(hipErrorInvalidValue == 1 && hipErrorOutOfMemory == 2 && hipErrorDeinitialized == 4 &&
                   hipErrorNoDevice == 100 && hipErrorInvalidDevice == 101 &&

@@ -1,5 +1,6 @@
 #include "gpu/copy_stream.h"
 
+#include "device/buffer.h"
 #include "kernels/copy.h"
 #include "util/hash.h"
 #include "util/size.h"
@@ -27,6 +28,9 @@ typedef struct gpuipc_copy_stream {
     uint32_t unmarked_ops;
     uint32_t spare_count;
     void *spare[SPARE_EVENTS];
+    /* The next sibling, and in a sibling the device that it is for. */
+    struct gpuipc_copy_stream *sibling;
+    gpuipc_device_info_t remote;
 } stream_t;
 
 static gpuipc_op_t *op_of(gpuipc_fifo_item_t *item)
@@ -48,15 +52,47 @@ void gpuipc_copy_streams_destroy(gpuipc_workspace_t *workspace)
 {
     const gpuipc_device_t *device = workspace->env->device;
     for (uint32_t i = 0; i < workspace->stream_count; i++) {
-        stream_t *stream = &workspace->streams[i];
-        if (stream->ops.first != NULL) {
-            (void) device->stream_wait(stream->handle);
+        for (stream_t *stream = &workspace->streams[i]; stream != NULL; stream = stream->sibling) {
+            if (stream->ops.first != NULL) {
+                (void) device->stream_wait(stream->handle);
+            }
+            while (stream->spare_count > 0) {
+                device->event_destroy(stream->spare[--stream->spare_count]);
+            }
+            device->stream_destroy(stream->handle);
         }
-        while (stream->spare_count > 0) {
-            device->event_destroy(stream->spare[--stream->spare_count]);
-        }
-        device->stream_destroy(stream->handle);
     }
+}
+
+void gpuipc_copy_streams_free(gpuipc_workspace_t *workspace)
+{
+    for (uint32_t i = 0; i < workspace->stream_count; i++) {
+        stream_t *first = &workspace->streams[i];
+        for (stream_t *sibling = NULL; (sibling = first->sibling) != NULL; free(sibling)) {
+            first->sibling = sibling->sibling;
+        }
+    }
+    free(workspace->streams);
+}
+
+/* Under the lock. Where the driver gives no more streams, the first one serves. */
+static stream_t *stream_to(const gpuipc_workspace_t *workspace, stream_t *first,
+                           const gpuipc_device_info_t *remote)
+{
+    if (remote == NULL || gpuipc_is_same_device(remote, &workspace->info)) {
+        return first;
+    }
+    stream_t **link = &first->sibling;
+    while (*link != NULL && !gpuipc_is_same_device(&(*link)->remote, remote)) {
+        link = &(*link)->sibling;
+    }
+    void *handle = NULL;
+    if (*link == NULL && workspace->env->device->stream_create(&handle) == GPUIPC_OK) {
+        *link = gpuipc_must_allocate(workspace->env, sizeof(**link));
+        (*link)->handle = handle;
+        (*link)->remote = *remote;
+    }
+    return *link != NULL ? *link : first;
 }
 
 /* A copy that gets no marker is only seen to end later. */
@@ -207,11 +243,11 @@ gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t 
                                         gpuipc_op_t *op, const gpuipc_copy_t *copy)
 {
     const gpuipc_env_t *env = workspace->env;
-    stream_t *on = &workspace->streams[stream];
     gpuipc_status_t status = GPUIPC_OK;
     gpuipc_scope_t scope;
     gpuipc_workspace_enter(workspace, &scope);
     gpuipc_lock(&workspace->streams_lock);
+    stream_t *on = stream_to(workspace, &workspace->streams[stream], copy->remote);
     if (copy->for_kernel && on->ops.first != NULL && copy->size <= env->settings.batch_limit &&
         !env->settings.rings_only &&
         atomic_load(&workspace->kernels_state) != GPUIPC_KERNELS_UNUSABLE) {
@@ -271,13 +307,16 @@ int gpuipc_workspace_poll(gpuipc_workspace_t *workspace, uint32_t streams)
     }
     gpuipc_fifo_t ended = {0};
     for (uint32_t i = 0; i < workspace->stream_count; i++) {
-        if ((streams >> i & 1) != 0 && workspace->streams[i].ops.first != NULL) {
-            gpuipc_scope_t scope;
-            gpuipc_workspace_enter(workspace, &scope);
-            start_held(workspace, &workspace->streams[i]);
-            start_packings(workspace, &workspace->streams[i]);
-            take_ended(workspace->env, &workspace->streams[i], &ended);
-            gpuipc_leave(workspace->env, &scope);
+        stream_t *stream = (streams >> i & 1) != 0 ? &workspace->streams[i] : NULL;
+        for (; stream != NULL; stream = stream->sibling) {
+            if (stream->ops.first != NULL) {
+                gpuipc_scope_t scope;
+                gpuipc_workspace_enter(workspace, &scope);
+                start_held(workspace, stream);
+                start_packings(workspace, stream);
+                take_ended(workspace->env, stream, &ended);
+                gpuipc_leave(workspace->env, &scope);
+            }
         }
     }
     gpuipc_unlock(&workspace->streams_lock);

@@ -2,6 +2,9 @@
  * A workspace's streams with the copies that are in flight on them, which end in order on each. The
  * workspace's lock for streams guards them, and any thread may submit and poll.
  *
+ * Each stream has a sibling for every other device that its copies have reached. So all links work
+ * at once, and no copy waits behind one on another link.
+ *
  * Starting a copy costs microseconds, and so does an event. So small copies that find the stream
  * busy wait for the next poll and go in one kernel; and only some copies get an event, and only
  * once another follows. The stream itself tells of the last.
@@ -29,11 +32,15 @@ typedef struct {
     bool avoid_turn;
     /* A kernel in the stream's context can reach both sides. */
     bool for_kernel;
+    /* The device of a side that a peer owns, or NULL. */
+    const gpuipc_device_info_t *remote;
 } gpuipc_copy_t;
 
 /* These two are called inside the workspace's context. */
 void gpuipc_copy_streams_create(gpuipc_workspace_t *workspace);
 void gpuipc_copy_streams_destroy(gpuipc_workspace_t *workspace);
+/* Frees their host memory, whether or not the context has ended. */
+void gpuipc_copy_streams_free(gpuipc_workspace_t *workspace);
 
 /* Unless this fails, a poll calls the op's `ended`, which may happen before this returns. */
 gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t stream,

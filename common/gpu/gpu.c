@@ -33,7 +33,9 @@ static gpuipc_workspace_t *create_workspace(const gpuipc_gpus_t *gpus,
 
 static void free_workspace(gpuipc_workspace_t *workspace)
 {
-    free(workspace != NULL ? workspace->streams : NULL);
+    if (workspace != NULL) {
+        gpuipc_copy_streams_free(workspace);
+    }
     free(workspace);
 }
 
@@ -67,6 +69,7 @@ void gpuipc_gpus_destroy(gpuipc_gpus_t *gpus)
 static void add_gpu(gpuipc_gpus_t *gpus, gpuipc_gpu_t *gpu, int ordinal)
 {
     gpuipc_must(gpus->env, gpus->env->device->describe(ordinal, &gpu->info), "identify a GPU");
+    gpu->info.takes_turns &= !gpus->env->settings.assume_mps;
     uint32_t sum = 0;
     for (size_t i = 0; i < sizeof(gpu->info.uuid.bytes); i++) {
         sum = sum * 31 + gpu->info.uuid.bytes[i];

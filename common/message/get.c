@@ -24,6 +24,7 @@ typedef struct {
 struct gpuipc_messages {
     gpuipc_engine_t *engine;
     gpuipc_staging_t staging;
+    gpuipc_writes_t *writes;
     uint32_t stream;
     size_t in_peers;
     /* Guards the places, and the list of gets for the next poll. */
@@ -42,6 +43,14 @@ static void poll_later(gpuipc_get_t *get)
 {
     gpuipc_fifo_push(&get->messages->to_poll, &get->item);
     atomic_store(&get->messages->any_to_poll, true);
+}
+
+static void lock_and_poll_later(gpuipc_get_t *get)
+{
+    gpuipc_lock_t *lock = &get->messages->lock;
+    gpuipc_lock(lock);
+    poll_later(get);
+    gpuipc_unlock(lock);
 }
 
 /* If this fails, the get is no longer the caller's: a later poll goes on with it. */
@@ -64,7 +73,8 @@ static bool take_place(gpuipc_get_t *get, gpuipc_get_state_t meanwhile)
 
 static void leave_place(gpuipc_get_t *get)
 {
-    if (get->state == GPUIPC_GET_COPYING || get->state == GPUIPC_GET_STAGING) {
+    if (get->state == GPUIPC_GET_COPYING || get->state == GPUIPC_GET_AWAITING_WRITE ||
+        get->state == GPUIPC_GET_STAGING) {
         sender_t *sender = sender_of(get);
         places_t *places = get->needs_sender ? &sender->helped : &sender->unhelped;
         gpuipc_lock(&get->messages->lock);
@@ -146,7 +156,7 @@ static void stage(gpuipc_get_t *get)
     }
 }
 
-static void copy_directly(gpuipc_get_t *get)
+static void read_directly(gpuipc_get_t *get)
 {
     gpuipc_messages_t *messages = get->messages;
     gpuipc_remote_copy_t *copy = &get->copy;
@@ -166,6 +176,31 @@ static void copy_directly(gpuipc_get_t *get)
         get->facts.unmappable = true;
         get->facts.no_peer_access = gpuipc_route_is_refused(get->route);
         stage(get);
+    }
+}
+
+static void copy_directly(gpuipc_get_t *get)
+{
+    gpuipc_messages_t *messages = get->messages;
+    if (gpuipc_path_is_written(&messages->engine->env->settings, &get->facts) &&
+        gpuipc_write_ask(messages->writes, &get->copy, &get->write)) {
+        get->state = GPUIPC_GET_AWAITING_WRITE;
+        lock_and_poll_later(get);
+    } else {
+        read_directly(get);
+    }
+}
+
+static void await_write(gpuipc_get_t *get)
+{
+    gpuipc_write_outcome_t outcome = gpuipc_write_look(get->messages->writes, &get->write);
+    if (outcome == GPUIPC_WRITE_PENDING) {
+        lock_and_poll_later(get);
+    } else if (outcome == GPUIPC_WRITE_LEFT_TO_READ) {
+        read_directly(get);
+    } else {
+        gpuipc_count_one(get->messages->engine->env, GPUIPC_COUNT_DIRECT_WRITES);
+        finish(get, true);
     }
 }
 
@@ -220,9 +255,7 @@ static void begin_in_order(gpuipc_get_t *get)
     if ((gpuipc_is_receiving && !messages->engine->sync_copies.may_defer) ||
         !gpuipc_prior_work_is_done(messages->engine->env, &get->prior_work[0]) ||
         !gpuipc_prior_work_is_done(messages->engine->env, &get->prior_work[1])) {
-        gpuipc_lock(&messages->lock);
-        poll_later(get);
-        gpuipc_unlock(&messages->lock);
+        lock_and_poll_later(get);
         return;
     }
     /* The first of a burst cannot know of the rest, so it goes by the message before it. */
@@ -240,6 +273,7 @@ static int poll(void *state)
     static void (*const next_step[])(gpuipc_get_t *) = {
         [GPUIPC_GET_BEHIND_DEFAULT_STREAM] = begin_in_order,
         [GPUIPC_GET_WAITING_TO_COPY] = copy_directly,
+        [GPUIPC_GET_AWAITING_WRITE] = await_write,
         [GPUIPC_GET_WAITING_TO_STAGE] = start_pull};
     gpuipc_messages_t *messages = state;
     if (!atomic_load_explicit(&messages->any_to_poll, memory_order_relaxed)) {
@@ -336,8 +370,10 @@ gpuipc_messages_t *gpuipc_messages_add(gpuipc_engine_t *engine)
     messages->staging = (gpuipc_staging_t){
         .engine = engine,
         .in_segments = gpuipc_node_reserve_in_segments(node, sizeof(gpuipc_ring_tables_t)),
-        .setup_lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_SETUP)};
+        .setup_lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_SETUP),
+        .watch = {.gpus = &engine->gpus, .stream = gpuipc_gpus_add_stream(&engine->gpus)}};
     gpuipc_pushes_add(&messages->staging);
     gpuipc_pulls_add(&messages->staging);
+    messages->writes = gpuipc_writes_add(engine, &messages->staging.watch);
     return messages;
 }

@@ -7,6 +7,7 @@
 #define GPUIPC_MESSAGE_GET_H
 
 #include "message/staging.h"
+#include "message/write.h"
 
 typedef struct gpuipc_messages gpuipc_messages_t;
 
@@ -15,6 +16,8 @@ typedef enum {
     /* Each peer has a bounded number of places for gets that need its help, and for others. */
     GPUIPC_GET_WAITING_TO_COPY,
     GPUIPC_GET_COPYING,
+    /* The sender has been asked to copy. The get keeps the place that it took to do so itself. */
+    GPUIPC_GET_AWAITING_WRITE,
     GPUIPC_GET_WAITING_TO_STAGE,
     GPUIPC_GET_STAGING,
 } gpuipc_get_state_t;
@@ -42,6 +45,7 @@ typedef struct gpuipc_get {
     gpuipc_route_t *route;
     gpuipc_path_t path;
     gpuipc_pull_t pull;
+    gpuipc_write_t write;
 } gpuipc_get_t;
 
 gpuipc_messages_t *gpuipc_messages_add(gpuipc_engine_t *engine);

@@ -8,7 +8,6 @@
 #include "message/staging.h"
 
 #include "gpu/pinned.h"
-#include "gpu/stream_watch.h"
 #include "util/size.h"
 
 /* Below these sizes, starting a copy costs more than a finer pipeline saves. */
@@ -22,7 +21,6 @@ enum {
 typedef struct {
     gpuipc_staging_t *staging;
     gpuipc_engine_t *engine;
-    gpuipc_stream_watch_t watch;
     /* Of the pins of each peer's host ring. */
     size_t in_peers;
     /* Guards the list. A push that a thread has taken out is that thread's. */
@@ -90,7 +88,7 @@ static uint64_t chunk_size(pushes_t *pushes, const push_t *push, uint64_t ring_s
 
 static void end_fill(fill_t *fill)
 {
-    atomic_fetch_sub(&fill->pushes->watch.copies, 1);
+    atomic_fetch_sub(&fill->pushes->staging->watch.copies, 1);
     free(fill);
 }
 
@@ -121,19 +119,19 @@ static bool fill_from_device(pushes_t *pushes, push_t *push, gpuipc_ring_t *tabl
                      .pushes = pushes,
                      .table = table,
                      .chunk = chunk};
-    gpuipc_stream_watch_add_copy(&pushes->watch);
+    gpuipc_stream_watch_add_copy(&pushes->staging->watch);
     if (request->ring == GPUIPC_HOST_RING) {
         char *slots = gpuipc_pin_host_ring(
             fill->copy.workspace, gpuipc_peer_room(push->peer, pushes->in_peers),
             &pushes->staging->setup_lock, atomic_load(&push->peer->segment));
-        bool started =
-            gpuipc_remote_copy_submit(&fill->copy, pushes->watch.stream, slots + at, false);
+        bool started = gpuipc_remote_copy_submit(&fill->copy, pushes->staging->watch.stream,
+                                                 slots + at, false);
         gpuipc_must(engine->env, started ? GPUIPC_OK : GPUIPC_FAILED,
                     "copy a message to host memory");
         return true;
     }
     gpuipc_remote_outcome_t outcome =
-        gpuipc_remote_copy_start(&engine->remote, &fill->copy, pushes->watch.stream);
+        gpuipc_remote_copy_start(&engine->remote, &fill->copy, pushes->staging->watch.stream);
     if (outcome != GPUIPC_REMOTE_STARTED) {
         gpuipc_ring_free(table, chunk);
         end_fill(fill);
@@ -224,7 +222,7 @@ static void drop_peer(void *state, gpuipc_peer_t *peer)
 static void destroy(void *state)
 {
     pushes_t *pushes = state;
-    gpuipc_stream_watch_stop(&pushes->watch);
+    gpuipc_stream_watch_stop(&pushes->staging->watch);
     while (pushes->list.first != NULL) {
         free(GPUIPC_FIFO_POP(&pushes->list, push_t, item));
     }
@@ -235,12 +233,11 @@ void gpuipc_pushes_add(gpuipc_staging_t *staging)
     gpuipc_engine_t *engine = staging->engine;
     const gpuipc_feature_t feature = {.poll = poll, .drop_peer = drop_peer, .destroy = destroy};
     pushes_t *pushes = gpuipc_engine_add_feature(engine, feature, sizeof(*pushes));
-    *pushes = (pushes_t){
-        .staging = staging,
-        .engine = engine,
-        .watch = {.gpus = &engine->gpus, .stream = gpuipc_gpus_add_stream(&engine->gpus)},
-        .in_peers = gpuipc_node_reserve_in_peers(&engine->node, sizeof(gpuipc_pins_t)),
-        .lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_QUEUE)};
+    *pushes =
+        (pushes_t){.staging = staging,
+                   .engine = engine,
+                   .in_peers = gpuipc_node_reserve_in_peers(&engine->node, sizeof(gpuipc_pins_t)),
+                   .lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_QUEUE)};
     staging->pull_tag =
         gpuipc_channel_register(&engine->channel, (gpuipc_handler_t){receive, pushes});
 }

@@ -8,6 +8,7 @@
 #define GPUIPC_MESSAGE_STAGING_H
 
 #include "engine/engine.h"
+#include "gpu/stream_watch.h"
 #include "message/ring.h"
 
 enum {
@@ -43,6 +44,8 @@ typedef struct {
     gpuipc_lock_t setup_lock;
     _Atomic bool warned;
     struct gpuipc_pulls *pulls;
+    /* Of the stream on which a sender copies. */
+    gpuipc_stream_watch_t watch;
 } gpuipc_staging_t;
 
 /* The caller owns it. It sets the first two and the request's `unposted`, and zeroes the rest. */

@@ -16,7 +16,7 @@
 
 /* Raise with every change to what lies in a segment or travels through one. */
 enum {
-    GPUIPC_PROTOCOL = 4
+    GPUIPC_PROTOCOL = 5
 };
 
 /* What a process publishes about itself. `protocol` stays first in every version. */

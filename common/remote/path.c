@@ -36,6 +36,15 @@ gpuipc_path_t gpuipc_choose_path(const gpuipc_settings_t *settings, const gpuipc
     return facts->no_ring ? GPUIPC_PATH_HOST_STAGED : GPUIPC_PATH_STAGED;
 }
 
+bool gpuipc_path_is_written(const gpuipc_settings_t *settings, const gpuipc_facts_t *facts)
+{
+    bool over_pcie = facts->link == GPUIPC_LINK_PCIE_SWITCH ||
+                     facts->link == GPUIPC_LINK_HOST_BRIDGE ||
+                     facts->link == GPUIPC_LINK_ACROSS_SOCKETS;
+    return !facts->to_self && (settings->direct_copy == GPUIPC_DIRECT_WRITE ||
+                               (settings->direct_copy == GPUIPC_DIRECT_AUTO && over_pcie));
+}
+
 const char *gpuipc_path_name(gpuipc_path_t path)
 {
     static const char *const names[] = {[GPUIPC_PATH_HOST] = "host",

@@ -51,6 +51,9 @@ bool gpuipc_path_bounces(const gpuipc_settings_t *settings, const gpuipc_facts_t
 /* Whether it does so because of the link between the two. */
 bool gpuipc_path_avoids_link(const gpuipc_settings_t *settings, const gpuipc_facts_t *facts);
 
+/* Whether the sender of a direct message is asked to make the copy. */
+bool gpuipc_path_is_written(const gpuipc_settings_t *settings, const gpuipc_facts_t *facts);
+
 const char *gpuipc_path_name(gpuipc_path_t path);
 
 #endif

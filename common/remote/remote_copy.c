@@ -98,15 +98,9 @@ gpuipc_remote_outcome_t gpuipc_remote_map(gpuipc_remote_t *remote, gpuipc_remote
         gpuipc_error_set("the driver does not map memory between the two devices");
         return GPUIPC_REMOTE_OPEN_FAILED;
     }
-    if (atomic_load(&route->aperture) == 0 && !copy->is_ring) {
-        gpuipc_expect_slow_call("discovery");
-        atomic_store(&route->aperture,
-                     workspace->env->device->aperture(&workspace->info.uuid, &route->remote));
-    }
     const gpuipc_wanted_t wanted = {.peer = copy->peer,
                                     .exported = &copy->offer.export,
                                     .context = &workspace->context,
-                                    .aperture = atomic_load(&route->aperture),
                                     .is_ring = copy->is_ring};
     if (copy->offer.on_request) {
         copy->import = gpuipc_imports_find(copy->imports, &wanted);
@@ -148,7 +142,8 @@ bool gpuipc_remote_copy_submit(gpuipc_remote_copy_t *copy, uint32_t stream, char
     const gpuipc_copy_t plain = {.to = copy->writes ? there : copy->local,
                                  .from = copy->writes ? copy->local : there,
                                  .size = copy->size,
-                                 .for_kernel = for_kernel};
+                                 .for_kernel = for_kernel,
+                                 .remote = copy->import != NULL ? &copy->offer.device : NULL};
     copy->op.ended = ended;
     return gpuipc_workspace_submit(copy->workspace, stream, &copy->op, &plain) == GPUIPC_OK;
 }

@@ -12,8 +12,6 @@
 typedef struct gpuipc_route {
     int ordinal;
     gpuipc_uuid_t remote;
-    /* 0 until the first mapping. */
-    _Atomic uint64_t aperture;
     _Atomic bool has_worked;
     _Atomic uint64_t refused_until;
     /* Says that the two are the same device until the first large message has it looked up. */

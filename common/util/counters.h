@@ -17,6 +17,7 @@
     X(EAGER_BYTES, eager_bytes, false, "Bytes in small messages sent from device memory")          \
     X(DIRECT_MESSAGES, direct_messages, false, "Messages received by one device copy")             \
     X(DIRECT_BYTES, direct_bytes, false, "Bytes received by one device copy")                      \
+    X(DIRECT_WRITES, direct_writes, false, "Direct messages whose copy the sender made")           \
     X(STAGED_MESSAGES, staged_messages, false, "Messages received through the device ring")        \
     X(STAGED_BYTES, staged_bytes, false, "Bytes received through the device ring")                 \
     X(HOST_STAGED_MESSAGES, host_staged_messages, false, "Device messages through host memory")    \

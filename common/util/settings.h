@@ -5,6 +5,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+typedef enum {
+    GPUIPC_DIRECT_AUTO,
+    GPUIPC_DIRECT_READ,
+    GPUIPC_DIRECT_WRITE,
+} gpuipc_direct_copy_t;
+
 typedef struct {
     uint64_t inbox_size;
     uint64_t host_ring_size;
@@ -17,7 +23,10 @@ typedef struct {
     uint64_t cache_max_bytes;
     uint64_t cache_max_entries;
     uint64_t free_timeout_ms;
+    uint64_t write_wait_us;
+    gpuipc_direct_copy_t direct_copy;
     bool use_ipc;
+    bool assume_mps;
     bool batch_between_devices;
     bool free_hooks;
     bool release_on_free;

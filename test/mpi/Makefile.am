@@ -21,7 +21,7 @@ LINK = $(CCLD) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@
 
 check_PROGRAMS = \
 	batched_copies every_byte_value close_early sessions posted_before_kernel \
-	allocation_sizes bar1_bound beside_gpu_work bounce cache_bounds cache_eviction \
+	allocation_sizes beside_gpu_work bounce cache_bounds cache_eviction \
 	cache_overflow collectives datatypes device_reset every_kind every_path finalize_at_exit \
 	flood footprint fork free_at_same_moment free_during_kernel free_loop free_most_of_card \
 	gpu_chosen_after_init host_only huge_pool_message idle_threads job_ends \
@@ -33,7 +33,7 @@ check_PROGRAMS = \
 	unsynchronized_writes vmm_pieces which_driver windows
 
 # Tuning and diagnosis.
-check_PROGRAMS += known_traffic parameters_by_mpi_t
+check_PROGRAMS += known_traffic parameters_by_mpi_t unhookable
 
 check_PROGRAMS += bare_job
 bare_job_LDADD = $(MPI_LIBS)
@@ -59,13 +59,15 @@ check_PROGRAMS += local_symbols
 local_symbols_LDADD = -ldl
 
 # Several GPUs.
-check_PROGRAMS += all_to_all_some_peers gpu_orders link_limits own_gpu_only two_gpus_in_a_rank
+check_PROGRAMS += all_to_all_some_peers gpu_orders link_limits own_gpu_only two_gpus_in_a_rank \
+	busy_links sender_writes
 
 check_PROGRAMS += large_allocation pool_free_loop watcher_cost
 
 # One scenario for each way to the driver's allocator, with its library before and after MPI.
 if HAVE_CUDA
-check_PROGRAMS += address_reuse_lookup address_reuse_linked_first address_reuse_linked_last
+check_PROGRAMS += address_reuse_lookup address_reuse_linked_first address_reuse_linked_last \
+	host_located
 endif
 driver = -L../emulator/lib -lcuda
 address_reuse_lookup_SOURCES = address_reuse.c route.h route_lookup.c
@@ -115,7 +117,7 @@ EXTRA_DIST = cases launch run sanitizer-reports \
 	scripts/real_hip_runtime.sh scripts/vendor.sh scripts/with_runtime.sh
 EXTRA_DIST += scripts/info_common.sh scripts/info_dev_shm.sh scripts/info_obstacles.sh \
 	scripts/info_report.sh scripts/info_ucx.sh scripts/parameter_sources.sh scripts/summary.sh
-EXTRA_DIST += scripts/links.sh scripts/numa.sh scripts/wrong_openmpi.sh
+EXTRA_DIST += scripts/busy_pcie_links.sh scripts/links.sh scripts/numa.sh scripts/wrong_openmpi.sh
 EXTRA_DIST += scripts/watcher_calls.sh
 EXTRA_DIST += scripts/local_symbols.sh scripts/two_copies.sh scripts/warns_beside_stopped.sh \
 	scripts/window_over_slow_link.sh

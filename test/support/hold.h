@@ -7,6 +7,10 @@
 
 #include "check.h"
 
+/* Starts a hold of the copies with that many bytes or more. With 0 it takes in kernels. */
+void hold_copies(size_t least_bytes, double seconds);
+/* Makes progress until the hold stops that many streams at once. False after that time. */
+bool hold_await_streams(int count, double seconds);
 /*
  * Starts a hold, and calls MPI_Test until it returns with a copy queued. False when the hold ends
  * first. The request must not complete, so it has to be one that needs a copy.

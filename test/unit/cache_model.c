@@ -30,14 +30,11 @@ enum {
 typedef struct {
     uint64_t entries;
     uint64_t bytes;
-    uint64_t aperture;
 } bounds_t;
 
 static const bounds_t all_bounds[] = {
-    {0, AMPLE, AMPLE},      {100, 0, AMPLE},           {1, AMPLE, AMPLE},
-    {5, AMPLE, AMPLE},      {100, UNIT, AMPLE},        {100, 9 * UNIT, AMPLE},
-    {100, AMPLE, 5 * UNIT}, {6, 11 * UNIT + 1, AMPLE}, {7, 12 * UNIT, 6 * UNIT},
-    {100, AMPLE, AMPLE},
+    {0, AMPLE},      {100, 0},           {1, AMPLE},     {5, AMPLE},   {100, UNIT},
+    {100, 9 * UNIT}, {6, 11 * UNIT + 1}, {7, 12 * UNIT}, {100, AMPLE},
 };
 
 /* One address of an owner. */
@@ -114,7 +111,7 @@ static size_t pick(size_t limit)
     return random_below(&world.random, limit);
 }
 
-/* What a set of mappings takes up. `aperture` is for the newcomer's owner. */
+/* What a set of mappings takes up. */
 static bounds_t measure(const entry_t *const *set, size_t count)
 {
     bounds_t used = {.entries = count};
@@ -124,7 +121,6 @@ static bounds_t measure(const entry_t *const *set, size_t count)
             counted |= set[j]->owner == set[i]->owner && set[j]->block_id == set[i]->block_id;
         }
         used.bytes += counted ? 0 : set[i]->block_size;
-        used.aperture += counted || set[i]->owner != world.newcomer.owner ? 0 : set[i]->block_size;
     }
     return used;
 }
@@ -143,16 +139,11 @@ static bounds_t usage(filter_t *left_out, uint64_t time, bool with_newcomer)
     return measure(set, count);
 }
 
-static bool within_totals(bounds_t used)
-{
-    return used.entries <= world.bounds.entries && used.bytes <= world.bounds.bytes;
-}
-
 static bool newcomer_fits_without(filter_t *left_out, uint64_t time)
 {
     bounds_t used = usage(left_out, time, true);
     return world.newcomer.is_ring ||
-           (within_totals(used) && used.aperture <= world.bounds.aperture);
+           (used.entries <= world.bounds.entries && used.bytes <= world.bounds.bytes);
 }
 
 static bool closed_before(const entry_t *entry, uint64_t time)
@@ -288,13 +279,6 @@ static gpuipc_export_t offer(owner_t *owner, place_t *place, bool is_ring)
     return exported;
 }
 
-/* Closing another owner's memory makes no room in this owner's aperture. */
-static bool would_help(const entry_t *entry)
-{
-    return entry->owner == world.newcomer.owner ||
-           !within_totals(usage(closed_before, entry->last_use, true));
-}
-
 /* Victims are idle since `asked`, the oldest go first, and no fewer of them would do. */
 static void check_victims(uint64_t asked)
 {
@@ -303,10 +287,10 @@ static void check_victims(uint64_t asked)
         if (!victim->closed) {
             continue;
         }
-        CHECK(idle_since(victim, asked) && would_help(victim));
+        CHECK(idle_since(victim, asked));
         newest = gpuipc_max(newest, victim->last_use);
         for (entry_t *spared = next(NULL); spared != NULL; spared = next(spared)) {
-            CHECK(spared->closed || !idle_since(spared, victim->last_use) || !would_help(spared));
+            CHECK(spared->closed || !idle_since(spared, victim->last_use));
         }
     }
     CHECK(newcomer_fits_without(closed_before, UINT64_MAX));
@@ -389,7 +373,6 @@ static void start_transfer(transfer_t *transfer, owner_t *owner, place_t *place)
     gpuipc_wanted_t wanted = {.peer = &owner->as_peer,
                               .exported = &exported,
                               .context = &world.contexts[world.newcomer.context],
-                              .aperture = world.bounds.aperture,
                               .is_ring = is_ring};
     fake_controls.open_status = opens[pick(COUNT_OF(opens))];
     entry_t *entry = find_newcomer();

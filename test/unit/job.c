@@ -103,10 +103,8 @@ void job_kill(unsigned rank)
 
 gpuipc_wanted_t job_wanted(unsigned owner, const gpuipc_export_t *exported)
 {
-    return (gpuipc_wanted_t){.peer = job.peers[owner],
-                             .exported = exported,
-                             .context = &job.context,
-                             .aperture = UINT64_MAX};
+    return (gpuipc_wanted_t){
+        .peer = job.peers[owner], .exported = exported, .context = &job.context};
 }
 
 uint64_t job_broadcast(unsigned owner, fake_allocation_t *allocation)

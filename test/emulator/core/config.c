@@ -110,7 +110,6 @@ static void read_config(void)
 {
     config.cards = (int) read_number("DEVICES", 1, EMU_MAX_CARDS);
     config.memory = read_size("MEMORY", 8192 * EMU_MIB);
-    config.bar1 = read_size("BAR1", 2 * config.memory);
     config.delay_ns = 1000 * read_number("DELAY_US", 1000, 60000000);
     config.ipc = read_number("IPC", 1, 1);
     config.mps = read_number("MPS", 0, 1);

@@ -20,7 +20,6 @@ enum {
 struct emu_config {
     int cards;
     size_t memory;
-    size_t bar1;
     uint64_t delay_ns;
     bool peer_access[EMU_MAX_CARDS][EMU_MAX_CARDS];
     bool ipc;

@@ -168,6 +168,7 @@ static enum emu_status submit(struct emu_stream *stream, const struct transfer_o
     const struct emu_transfer *transfer = &plan->transfer;
     size_t staging = staged ? transfer->width * transfer->rows : 0;
     struct transfer_op *op = emu_op_new(sizeof *op + staging, run_transfer);
+    op->op.bytes = transfer->width * transfer->rows;
     op->transfer = *transfer;
     op->to = plan->to;
     op->from = plan->from;

@@ -13,6 +13,7 @@ enum {
 
 static struct emu_stream *streams;
 static uint64_t held_until_ns;
+static size_t least_held_bytes;
 
 /* The device thread ticks while there is traffic, so that a submission costs no wake-up. */
 static struct {
@@ -120,26 +121,28 @@ static void *run_on_own_thread(void *argument)
 
 static bool is_held(const struct emu_op *op)
 {
-    return op->run && !op->own_thread && held_until_ns && emu_now_ns() < held_until_ns;
+    return op->run && !op->own_thread && op->bytes >= least_held_bytes && held_until_ns &&
+           emu_now_ns() < held_until_ns;
 }
 
-void gpuipc_emulator_hold(uint64_t nanoseconds)
+void gpuipc_emulator_hold(size_t least_bytes, uint64_t nanoseconds)
 {
     emu_lock();
+    least_held_bytes = least_bytes;
     held_until_ns = emu_now_ns() + nanoseconds;
     emu_announce_change();
     emu_unlock();
 }
 
-bool gpuipc_emulator_is_holding(void)
+int gpuipc_emulator_held_streams(void)
 {
-    bool holding = false;
+    int held = 0;
     emu_lock();
     for (const struct emu_stream *stream = streams; stream; stream = stream->next) {
-        holding |= stream->head && is_held(stream->head);
+        held += stream->head && is_held(stream->head);
     }
     emu_unlock();
-    return holding;
+    return held;
 }
 
 /* The recursion ends because an operation depends only on older ones. */

@@ -21,6 +21,8 @@ struct emu_mark {
 /* The head of one flat allocation of `size` bytes, so that a graph can duplicate it. */
 struct emu_op {
     size_t size;
+    /* What a copy moves; 0 in any other operation. */
+    size_t bytes;
 
     /* Runs under the driver lock, which it may drop; or, if `own_thread`, without the lock. */
     void (*run)(struct emu_op *op);
@@ -79,9 +81,9 @@ bool emu_mark_advance(struct emu_mark mark);
 bool emu_mark_poll(struct emu_mark mark);
 void emu_mark_wait(struct emu_mark mark);
 
-/* For tests, without the lock. No queued copy of this process runs for that long, or until a call
- * with 0. The second function tells whether one is being kept from running now. */
-EMU_EXPORT void gpuipc_emulator_hold(uint64_t nanoseconds);
-EMU_EXPORT bool gpuipc_emulator_is_holding(void);
+/* For tests, without the lock. No queued copy of this process with that many bytes or more runs for
+ * that long, or until the next call. The second function counts the streams that this stops now. */
+EMU_EXPORT void gpuipc_emulator_hold(size_t least_bytes, uint64_t nanoseconds);
+EMU_EXPORT int gpuipc_emulator_held_streams(void);
 
 #endif

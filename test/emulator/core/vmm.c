@@ -48,7 +48,7 @@ static uintptr_t new_physical(struct emu_block *block, int device, bool shareabl
 {
     struct emu_physical *physical = emu_new(sizeof *physical);
     *physical = (struct emu_physical){
-        emu_handle_new(&physical_kind, physical, NULL), block, device, shareable, 1, 0};
+        emu_handle_new(&physical_kind, physical, NULL), block, device, shareable, 1, 0, false};
     return physical->handle;
 }
 

@@ -13,6 +13,7 @@ struct emu_physical {
     bool shareable;
     unsigned retains;
     unsigned mappings;
+    bool on_host;
 };
 
 enum emu_status emu_vmm_reserve(size_t size, size_t alignment, uintptr_t wish, uintptr_t *address);

@@ -50,7 +50,9 @@ static struct facts facts_of(CUdeviceptr address)
                                 : CU_MEM_HANDLE_TYPE_NONE,
             .range_base = buffer->base,
             .range_size = buffer->size,
-            .type = emu_buffer_is_host(buffer) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
+            .type = emu_buffer_is_host(buffer) || (buffer->source && buffer->source->on_host)
+                        ? CU_MEMORYTYPE_HOST
+                        : CU_MEMORYTYPE_DEVICE,
             .ordinal = buffer->device,
             .sync_memops = buffer->sync_memops,
             .managed = buffer->memory == EMU_MANAGED,

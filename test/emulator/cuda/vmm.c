@@ -3,12 +3,18 @@
 
 #include "core/vmm.h"
 
+/* CU_MEM_LOCATION_TYPE_HOST_NUMA, which older headers lack. */
+static bool is_on_host(const CUmemAllocationProp *properties)
+{
+    return (int) properties->location.type == 3 && properties->location.id == 0;
+}
+
 static CUresult check_properties(const CUmemAllocationProp *properties)
 {
     REQUIRE_VALID(properties && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
     REQUIRE(properties->requestedHandleTypes <= CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
             CUDA_ERROR_NOT_SUPPORTED);
-    return check_device_location(&properties->location);
+    return is_on_host(properties) ? CUDA_SUCCESS : check_device_location(&properties->location);
 }
 
 CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
@@ -46,6 +52,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     REQUIRE_VALID(handle && flags == 0);
     TRY(check_properties(prop));
     TRY(result_of(emu_vmm_create(prop->location.id, size, prop->requestedHandleTypes, &piece)));
+    emu_vmm_find(piece)->on_host = is_on_host(prop);
     *handle = piece;
     return CUDA_SUCCESS;
 }

@@ -126,11 +126,9 @@ static int link_status(struct nvml_device *a, struct nvml_device *b, int capabil
 void check_nvml(void)
 {
     struct nvml_device *cards[3];
-    struct nvml_bar1 bar1;
     char text[UUID_TEXT_SIZE];
     set("DEVICES", "3");
     set("PEER_ACCESS", "0-1");
-    set("BAR1", "256M");
     set("NVLINK", "0");
     start_gpu();
     EQUAL("a call before nvmlInit", nvmlDeviceGetHandleByUUID(uuid_of(0, text), cards),
@@ -140,8 +138,6 @@ void check_nvml(void)
     for (int device = 0; device < 3; device++) {
         DO(nvmlDeviceGetHandleByUUID(uuid_of(device, text), &cards[device]));
     }
-    DO(nvmlDeviceGetBAR1MemoryInfo(cards[2], &bar1));
-    EQUAL("the size of BAR1", bar1.total, 256 * MIB);
     EQUAL("reads over a link", link_status(cards[0], cards[1], NVML_P2P_CAPS_INDEX_READ),
           NVML_P2P_STATUS_OK);
     EQUAL("which is no NVLink", link_status(cards[0], cards[1], NVML_P2P_CAPS_INDEX_NVLINK),

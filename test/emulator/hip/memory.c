@@ -72,7 +72,8 @@ static hipError_t release_host(const struct call *call, enum emu_memory memory, 
 hipError_t hipHostMalloc(void **ptr, size_t size, unsigned int flags)
 {
     ENTER(NEEDS_DEVICE | UNSAFE_IN_CAPTURE);
-    REQUIRE_VALID(flags <= (hipHostMallocPortable | hipHostMallocMapped));
+    REQUIRE_VALID((flags & ~hipHostMallocCoherent) <=
+                  (hipHostMallocPortable | hipHostMallocMapped));
     return allocate(host_owner(&call), EMU_PINNED, size, ptr);
 }
 

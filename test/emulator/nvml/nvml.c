@@ -67,15 +67,6 @@ enum nvml_result nvmlDeviceGetHandleByUUID(const char *uuid, struct nvml_device 
     return NVML_SUCCESS;
 }
 
-enum nvml_result nvmlDeviceGetBAR1MemoryInfo(struct nvml_device *device, struct nvml_bar1 *bar1)
-{
-    enum nvml_result result = check(exists(device) && bar1);
-    if (result == NVML_SUCCESS) {
-        *bar1 = (struct nvml_bar1){.total = emu_config()->bar1, .free = emu_config()->bar1};
-    }
-    return result;
-}
-
 enum nvml_result nvmlDeviceGetP2PStatus(struct nvml_device *a, struct nvml_device *b,
                                         int capability, int *status)
 {

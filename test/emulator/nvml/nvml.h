@@ -23,19 +23,11 @@ enum {
 
 struct nvml_device;
 
-struct nvml_bar1 {
-    unsigned long long total;
-    unsigned long long free;
-    unsigned long long used;
-};
-
 EMU_EXPORT enum nvml_result nvmlInit_v2(void);
 EMU_EXPORT enum nvml_result nvmlShutdown(void);
 EMU_EXPORT const char *nvmlErrorString(enum nvml_result result);
 EMU_EXPORT enum nvml_result nvmlDeviceGetHandleByUUID(const char *uuid,
                                                       struct nvml_device **device);
-EMU_EXPORT enum nvml_result nvmlDeviceGetBAR1MemoryInfo(struct nvml_device *device,
-                                                        struct nvml_bar1 *bar1);
 EMU_EXPORT enum nvml_result nvmlDeviceGetP2PStatus(struct nvml_device *a, struct nvml_device *b,
                                                    int capability, int *status);
 

@@ -9,6 +9,10 @@ must_say '^  messages: (host [^,]*, )?eager 5 \(500 B\)$'
 must_say '^  messages: (host [^,]*, )?direct 3 \(12.0 MiB\), staged 1 \(4.0 MiB\)$'
 must_say '^  fallback: unexportable 1$'
 must_say '^  cache: +hits 2, misses 1, opens 1, '
+! says '^  frees:' || fail "it says that a hook is missing"
+
+must_pass summary=1 unhookable
+must_say '^  frees: +seen up to 100 ms late, since (cuMemFree_v2|hipFree) is not hooked: .*breakpoint'
 
 if is_openmpi_4; then
     must_pass summary=1 mca.btl=^uct mca.opal_cuda_support=0 host_only others
