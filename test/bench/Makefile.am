@@ -13,7 +13,7 @@ libbench_a_SOURCES = \
 	bench.h collectives.c crowd.c cube_halo.c doubles.c doubles.h exchange.c exchange.h frees.c \
 	groups.c ipc_count.c ipc_count.h one_sided.c options.c options.h reductions.c \
 	pairs.c peer_buffer.c peer_buffer.h progress.c raw.c report.c report.h timing.c timing.h \
-	subarrays.c subarrays.h torus.c torus.h transpose.c vectors.c \
+	subarrays.c subarrays.h torus.c torus.h transpose.c vectors.c beside_program.c matrix.c \
 	../../common/cache/hook.c ../../common/cache/hook_aarch64.c ../../common/cache/hook_x86_64.c
 # Flags of its own give the hook's objects other names than those of common/.
 libbench_a_CFLAGS = $(AM_CFLAGS)
@@ -42,7 +42,7 @@ TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
 AM_TESTS_ENVIRONMENT = export top_builddir='$(abs_top_builddir)' OMPI_BINDIR='$(OMPI_BINDIR)';
 scripts = bad_arguments.sh every_benchmark.sh wrong_data.sh comparison.sh saved_results.sh \
-	compared_collectives.sh compared_datatypes.sh
+	compared_collectives.sh compared_datatypes.sh compared_node.sh
 # They run on the emulator's CUDA face.
 if WITH_TESTS
 if HAVE_CUDA
@@ -53,4 +53,4 @@ endif
 EXTRA_DIST = $(scripts) helpers.sh compare saved_results_v1.json \
 	comparison/__init__.py comparison/jobs.py comparison/plan.py comparison/plot.py \
 	comparison/results.py comparison/saved.py comparison/schedule.py comparison/tables.py \
-	comparison/targets.py
+	comparison/node.py comparison/targets.py

@@ -31,6 +31,7 @@ rejected 'transpose-packed needs GPU memory' transpose-packed:host
 rejected 'multiples of 4, not 6' coll-allreduce::6
 rejected 'first-reduction must come first' coll-bcast first-reduction
 rejected 'with one kind of memory and one size' first-reduction::8,16
+rejected 'matrix is for device memory only' matrix:pool
 rejected 'comm-dup takes no sizes' comm-dup:host:8
 rejected 'startup needs a job of its own' startup pingpong
 rejected 'startup takes no memory or sizes' startup:host

@@ -11,7 +11,8 @@
 
 enum {
     ROW_BYTES = 256,
-    COMPLEX_BYTES = 16
+    COMPLEX_BYTES = 16,
+    MATRIX_MAX_RANKS = 64
 };
 
 typedef struct {
@@ -66,6 +67,9 @@ void bench_gradient_step(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_first_reduction(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_comm_dup(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_halo(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_halo_step(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_beside_program(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_matrix(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_progress(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_face(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_rows(job_t *job, const run_t *run, gpu_kind_t kind);
@@ -79,6 +83,7 @@ void bench_accumulate(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_free_loop(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_free_reuse(job_t *job, const run_t *run, gpu_kind_t kind);
 
+const char *matrix_objection(size_t size, int ranks);
 const char *cube_halo_objection(size_t size, int ranks);
 const char *transpose_objection(size_t size, int ranks);
 

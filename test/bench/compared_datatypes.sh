@@ -45,7 +45,9 @@ chmod +x "$scratch"/bin/*
 PATH=$scratch/bin:$PATH
 compare=("$(dirname "$0")/compare" --bench "$bench" --rounds 1 --cases datatypes)
 
-expect 0 "${compare[@]}" --mode mps
+expect 0 "${compare[@]}" --mode mps --plot-datatypes "$scratch/plot.svg"
+[[ $(grep -cE '<title>(packed|by host|contiguous)</title><polyline points="([0-9.,]+ ?){3}"' \
+    "$scratch/plot.svg") == 3 ]] || fail "the plot has not three lines of three points"
 printed '^rows device 2K +at most 2 times contiguous +2\.10 times +MISSED$'
 printed '^rows device 1M +at most 3 times contiguous +3\.00 times +met$'
 printed '^rows device 8M +at most 3 times contiguous +3\.05 times +MISSED$'

@@ -66,7 +66,7 @@ PATH=$scratch/bin:$PATH expect 0 "${compare[@]}" --mode both --rounds 2 --timeou
 printed '^pingpong device 8 +10 \(0%\) 2\.50x \[1\.25 raw\] .* 40 +30 \(0%\) +25 \(0%\) +8 '
 printed '^flood device 8 +10 \(0%\) 3\.00x +- +- +30 \(0%\) +- +-$'
 printed '^pingpong device 8 +5x as fast +2\.50x ucx +MISSED$'
-printed '^pingpong device 8 +1x as fast +2\.50x ucx +met$'
+printed '^pingpong device 8 +2x as fast +2\.50x ucx +met$'
 printed '^crowd-64 host 8 +time within 10% of sm +\+11\.1% +MISSED$'
 printed '^FAILED: smcuda-tuned in self:device on 2 ranks: exit status 3$'
 printed '\| out of events'

@@ -85,6 +85,20 @@ for name in send recv d2h-send d2h-recv; do
 done
 printed 'messages: .* staged [0-9]{3,} .* host_staged [0-9]{3,} '
 
+expect 0 on_ranks 3 "$bench" --seconds 0 --kernel-us 100 --sizes 8 halo-step beside-program
+for name in halo-step sync-after free-after full-card; do
+    printed "^$name +device +8 B +$timed"
+done
+
+GPUIPC_EMULATOR_DEVICES=3 GPUIPC_EMULATOR_PEER_ACCESS=0-1,1-2 expect 0 on_ranks 3 "$bench" \
+    matrix::8,1M
+for name in matrix-{read,write}{,-all}; do
+    printed "^$name +device +8 B +us from"
+    printed "^$name +device +1 MiB +GB/s from"
+done
+printed '^ +1 +[0-9.]+ +- +[0-9.]+$'
+not_printed '^ +0 +- +[-0-9.]+ +[0-9.]+$'
+
 expect 0 on_ranks 3 "$bench" --seconds 0 --raw --count-ipc pingpong::8,1M
 printed "^pingpong +device +8 B +$timed +\(2 IPC opens\)"
 printed "^pingpong +device +1 MiB +$timed +\(0 IPC opens\)"
@@ -105,7 +119,8 @@ awk '$1 == "cpu" { used[$2] = $3 + $4 } END { exit !((2 in used) && used[2] < us
 expect 0 on_ranks 2 "$bench" startup
 printed '^startup +host +0 B +[1-9][0-9]{3,}\.[0-9]+ +- +1$'
 
-frees=("$bench" --gpu-first --sizes 4M free-loop free-reuse)
+# With slices the other rank maps the root's buffer, whichever of them used the card last.
+frees=(--mca coll_gpuipc_algorithm slices "$bench" --gpu-first --sizes 4M free-loop free-reuse)
 expect 0 on_ranks 2 "${frees[@]}"
 printed "^free-loop +device +4 MiB +$timed +holds 0 MiB"
 printed "^free-loop-growing +device +4 MiB +$timed +holds 0 MiB"

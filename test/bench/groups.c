@@ -91,6 +91,8 @@ typedef struct {
     torus_t torus;
     gpu_spin_t *kernel;
     double kernel_seconds;
+    /* For halo-step: a term of 1, and then its two sums. */
+    gpu_buffer_t scalars;
 } halo_t;
 
 static origin_t across_the_face(const exchange_t *exchange, int face)
@@ -148,21 +150,64 @@ static void time_each_alone(job_t *job, const run_t *run, gpu_kind_t kind, schem
     report_result(job, &kernel);
 }
 
+static scheme_t begin_halo(const job_t *job, const run_t *run, halo_t *halo,
+                           void (*step)(const exchange_t *exchange))
+{
+    *halo = (halo_t){.torus = torus_create(),
+                     .kernel = gpu_spin_create(),
+                     .kernel_seconds = run->kernel_seconds};
+    return (scheme_t){.name = run->benchmark->name,
+                      .ranks = job->ranks,
+                      .parts = FACES,
+                      .messages_per_part = 1,
+                      .messages_per_step = 1,
+                      .step = step,
+                      .origin = across_the_face,
+                      .context = halo};
+}
+
+static void end_halo(halo_t *halo)
+{
+    torus_destroy(&halo->torus);
+    gpu_spin_destroy(halo->kernel);
+}
+
 void bench_halo(job_t *job, const run_t *run, gpu_kind_t kind)
 {
-    halo_t halo = {.kernel = gpu_spin_create(), .kernel_seconds = run->kernel_seconds};
-    const scheme_t scheme = {.name = "halo",
-                             .ranks = job->ranks,
-                             .parts = FACES,
-                             .messages_per_part = 1,
-                             .messages_per_step = 1,
-                             .step = halo_step,
-                             .origin = across_the_face,
-                             .context = &halo};
+    halo_t halo;
+    const scheme_t scheme = begin_halo(job, run, &halo, halo_step);
 
-    halo.torus = torus_create();
     exchange_run(job, run, kind, &scheme);
     time_each_alone(job, run, kind, scheme);
-    torus_destroy(&halo.torus);
-    gpu_spin_destroy(halo.kernel);
+    end_halo(&halo);
+}
+
+/* As a step of conjugate gradients. */
+static void solver_step(const exchange_t *exchange)
+{
+    const halo_t *halo = exchange->scheme->context;
+
+    gpu_spin_start(halo->kernel, halo->kernel_seconds);
+    gpu_synchronize();
+    exchange_faces(exchange);
+    for (size_t i = 1; i <= 2; i++) {
+        MPI_Allreduce(halo->scalars.data, halo->scalars.data + i * sizeof(double), 1, MPI_DOUBLE,
+                      MPI_SUM, MPI_COMM_WORLD);
+    }
+}
+
+void bench_halo_step(job_t *job, const run_t *run, gpu_kind_t kind)
+{
+    halo_t halo;
+    const scheme_t scheme = begin_halo(job, run, &halo, solver_step);
+    double scalars[3] = {1, 0, 0};
+
+    halo.scalars = gpu_alloc(kind, sizeof scalars);
+    gpu_write(halo.scalars, scalars);
+    exchange_run(job, run, kind, &scheme);
+    gpu_read(scalars, halo.scalars);
+    job_require_right(job, scalars[1] == job->ranks && scalars[2] == job->ranks, scheme.name, kind,
+                      sizeof(double));
+    gpu_free(halo.scalars);
+    end_halo(&halo);
 }

@@ -24,7 +24,7 @@ static const benchmark_t benchmarks[] = {
      bench_pingpong, .min_ranks = 2},
     {"crowd", "pingpong, while all other ranks sleep after a few messages to those two", "8",
      bench_crowd, .min_ranks = 2},
-    {"window", "time a message with 64 in flight, one way and both ways", "8,4K,64K,1M",
+    {"window", "time a message with 64 in flight, one way and both ways", "8,512,4K,64K,1M",
      bench_window, .min_ranks = 2},
     {"flood", "time a message with 14,000 in flight", "512", bench_flood, .min_ranks = 2},
     {"self", "a message from rank 0 to itself", "256M", bench_self, .min_ranks = 1},
@@ -55,6 +55,13 @@ static const benchmark_t benchmarks[] = {
      bench_comm_dup, .default_memory = "host"},
     {"halo", "six packed faces of a 3-D grid while a kernel runs, then each alone; for 4 ranks",
      "512K", bench_halo, .needs_gpu = true, .default_kernel_us = HALO_KERNEL_US},
+    {"halo-step", "a kernel, then halo's faces, then two all-reduces of 8 B; for 4 ranks", "32K",
+     bench_halo_step, .needs_gpu = true, .default_kernel_us = HALO_KERNEL_US},
+    {"beside-program", "a synchronisation and a free after a pingpong; a pingpong on a full card",
+     "8,64K", bench_beside_program, .min_ranks = 2, .needs_gpu_memory = true,
+     .default_kernel_us = GRADIENT_KERNEL_US},
+    {"matrix", "the driver's reads and writes between every two ranks, alone and all at once",
+     "8,64M", bench_matrix, .min_ranks = 2, .size_objection = matrix_objection},
     {"progress", "each MPI_Test of a sender and a receiver, while kernels fill the card",
      "8K,1M,128M", bench_progress, .min_ranks = 2, .needs_gpu_memory = true,
      .default_memory = "pool", .default_kernel_us = PROGRESS_KERNEL_US},
@@ -111,8 +118,9 @@ static void print_help(void)
            "                  pieces), host and pinned, with commas between\n"
            "  --sizes SIZES   bytes, with K, M or G for powers of 1024, with commas between\n"
            "  --seconds S     how long to measure each result (default %g)\n"
-           "  --kernel-us N   how long the kernel runs (default %g in halo, %g in progress,\n"
-           "                  %g in kernel-allreduce, %g in gradient-step)\n"
+           "  --kernel-us N   how long the kernel runs (default %g in halo and halo-step,\n"
+           "                  %g in progress, %g in kernel-allreduce, %g in gradient-step\n"
+           "                  and beside-program)\n"
            "  --gpu-first     start CUDA before MPI_Init, not after\n"
            "  --raw           pingpong on device memory with the driver's copies, not MPI's\n"
            "  --count-ipc     show how many IPC handles the transport opens; this patches the\n"
@@ -278,8 +286,12 @@ static void check_combination(const options_t *options)
             (run != options->runs || run->kind_count != 1 || run->size_count != 1)) {
             reject("first-reduction must come first, with one kind of memory and one size");
         }
-        if (options->raw && (run->benchmark->run != bench_pingpong || run->kind_count != 1 ||
-                             run->kinds[0] != GPU_DEVICE)) {
+        bool on_device = run->kind_count == 1 && run->kinds[0] == GPU_DEVICE;
+        if (run->benchmark->run == bench_matrix) {
+            if (!on_device) {
+                reject("matrix is for device memory only");
+            }
+        } else if (options->raw && (run->benchmark->run != bench_pingpong || !on_device)) {
             reject("--raw is for pingpong on device memory only");
         }
     }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define STREAM_NON_BLOCKING 1U
+#define NOT_READY 600
 
 typedef int copy_t(void *destination, const void *source, size_t size, void *stream);
 typedef int unary_t(void *argument);
@@ -15,6 +16,7 @@ struct peer_buffer {
     void *stream;
     /* Looked up once, so that no timed copy pays for dlsym. */
     copy_t *copy;
+    unary_t *query;
     unary_t *wait;
 };
 
@@ -40,7 +42,7 @@ peer_handle_t peer_buffer_export(gpu_buffer_t buffer)
     return handle;
 }
 
-peer_buffer_t *peer_buffer_open(const peer_handle_t *handle)
+peer_buffer_t *peer_buffer_try_open(const peer_handle_t *handle)
 {
     typedef int open_t(void **, peer_handle_t, unsigned);
     typedef int create_t(void **, unsigned);
@@ -52,19 +54,40 @@ peer_buffer_t *peer_buffer_open(const peer_handle_t *handle)
         gpu_die("out of host memory");
     }
     /* The flag for lazy peer access is 1, but for ROCm 5, which refuses all but 0. */
-    int result = open(&peer->address, *handle, 1);
-    check(result != 0 && gpu_is_hip() ? open(&peer->address, *handle, 0) : result,
-          "open a peer's buffer");
+    if (open(&peer->address, *handle, 1) != 0 &&
+        !(gpu_is_hip() && open(&peer->address, *handle, 0) == 0)) {
+        free(peer);
+        return NULL;
+    }
     check(create(&peer->stream, STREAM_NON_BLOCKING), "create a stream");
     peer->copy = (copy_t *) find("cuMemcpyDtoDAsync_v2", "hipMemcpyDtoDAsync");
+    peer->query = (unary_t *) find("cuStreamQuery", "hipStreamQuery");
     peer->wait = (unary_t *) find("cuStreamSynchronize", "hipStreamSynchronize");
     return peer;
 }
 
-void peer_buffer_read(const peer_buffer_t *peer, gpu_buffer_t destination)
+void peer_buffer_start_read(const peer_buffer_t *peer, gpu_buffer_t destination)
 {
     check(peer->copy(destination.data, peer->address, destination.size, peer->stream),
           "copy from a peer's buffer");
+}
+
+void peer_buffer_start_write(const peer_buffer_t *peer, size_t offset, gpu_buffer_t source)
+{
+    check(peer->copy((char *) peer->address + offset, source.data, source.size, peer->stream),
+          "copy to a peer's buffer");
+}
+
+bool peer_buffer_is_idle(const peer_buffer_t *peer)
+{
+    int result = peer->query(peer->stream);
+
+    check(result == NOT_READY ? 0 : result, "finish a copy");
+    return result == 0;
+}
+
+void peer_buffer_wait(const peer_buffer_t *peer)
+{
     check(peer->wait(peer->stream), "finish a copy");
 }
 

@@ -33,7 +33,8 @@ static void receive(const exchange_t *exchange, unsigned long message)
             sched_yield();
         }
     }
-    peer_buffer_read(raw->peer, exchange->receive);
+    peer_buffer_start_read(raw->peer, exchange->receive);
+    peer_buffer_wait(raw->peer);
 }
 
 static void raw_step(const exchange_t *exchange)
@@ -64,7 +65,11 @@ static void map_peer(const exchange_t *exchange, gpu_buffer_t send)
     MPI_Win_shared_query(raw->window, 0, &size, &unit, &raw->sent);
     MPI_Sendrecv_replace(&handle, sizeof handle, MPI_CHAR, other, 0, other, 0, raw->pair,
                          MPI_STATUS_IGNORE);
-    raw->peer = peer_buffer_open(&handle);
+    raw->peer = peer_buffer_try_open(&handle);
+    if (raw->peer == NULL) {
+        fprintf(stderr, "gpuipc-bench: --raw needs peer access between ranks 0 and 1\n");
+        MPI_Abort(exchange->job->comm, 1);
+    }
 }
 
 static void unmap_peer(const exchange_t *exchange)

@@ -151,6 +151,53 @@ void report_result(const job_t *job, const result_t *result)
     end_line(json ? "}" : "");
 }
 
+static void print_matrix(const job_t *job, result_t result,
+                         timing_t timings[MATRIX_MAX_RANKS][MATRIX_MAX_RANKS])
+{
+    const bool as_time = result.size < MIB;
+
+    print_row(&result);
+    printf("  %s from the row's rank to the column's\n    ", as_time ? "us" : "GB/s");
+    for (int to = 0; to < job->ranks; to++) {
+        printf(" %8d", to);
+    }
+    for (int from = 0; from < job->ranks; from++) {
+        printf("\n%4d", from);
+        for (int to = 0; to < job->ranks; to++) {
+            result.timing = timings[from][to];
+            if (result.timing.samples == 0) {
+                printf(" %8s", "-");
+            } else {
+                printf(" %8.2f",
+                       as_time ? microseconds(&result, result.timing.median) : bandwidth(&result));
+            }
+        }
+    }
+    end_line("");
+}
+
+void report_matrix(const job_t *job, const char *name, size_t size,
+                   timing_t timings[MATRIX_MAX_RANKS][MATRIX_MAX_RANKS])
+{
+    result_t result = {
+        .name = name, .kind = GPU_DEVICE, .size = size, .messages = 1, .bytes_moved = size};
+
+    /* The matrix opens its handles itself, so they count for no later result. */
+    (void) ipc_count_take();
+    if (job->rank == 0 && !job->options->json) {
+        print_matrix(job, result, timings);
+    }
+    for (int pair = 0; pair < job->ranks * job->ranks && job->rank == 0 && job->options->json;
+         pair++) {
+        result.timing = timings[pair / job->ranks][pair % job->ranks];
+        if (result.timing.samples > 0) {
+            print_json(&result);
+            printf(", \"from\": %d, \"to\": %d", pair / job->ranks, pair % job->ranks);
+            end_line("}");
+        }
+    }
+}
+
 void report_done(const job_t *job, const run_t *run)
 {
     /* The text needs no escapes, since it was parsed as names and numbers. */

@@ -6,7 +6,8 @@
  *   start   mpi, ranks, device (null without a GPU), emulated, gpu_first
  *   result  benchmark, memory, bytes (0 where no data moves); and those that apply of time_us (the
  *           median), fastest_us, slowest_us, samples, gb_per_s, held_mib, held_total_mib, reusable,
- *           target_us with over_target (how many samples took longer), ipc_opens
+ *           target_us with over_target (how many samples took longer), ipc_opens; in a
+ *           matrix, from and to (the ranks between which the data goes)
  *   done    run: the argument whose results are now complete
  */
 #ifndef GPUIPC_BENCH_REPORT_H
@@ -40,8 +41,11 @@ typedef struct {
 
 /* `device` is negative when the job uses no GPU. */
 void report_start(const job_t *job, int device);
-/* These two call MPI only where the job counts IPC opens, so they can follow MPI_Finalize. */
+/* The rest call MPI only where the job counts IPC opens, so they can follow MPI_Finalize. */
 void report_result(const job_t *job, const result_t *result);
+/* Takes the timings by source and destination. A pair without samples is left out. */
+void report_matrix(const job_t *job, const char *name, size_t size,
+                   timing_t timings[MATRIX_MAX_RANKS][MATRIX_MAX_RANKS]);
 void report_done(const job_t *job, const run_t *run);
 
 #endif

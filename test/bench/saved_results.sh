@@ -10,7 +10,7 @@ saved=$(dirname "$0")/saved_results_v1.json
 
 expect 0 "$compare" --from "$saved" --markdown "$scratch/page.md" --plot "$scratch/plot.svg"
 printed '^pingpong device 8 +5x as fast +4\.90x smcuda +MISSED$'
-printed '^pingpong device 8 +1x as fast +4\.90x smcuda +met$'
+printed '^pingpong device 8 +2x as fast +4\.90x smcuda +met$'
 printed '^pingpong device 128M +1x as fast +0\.95x ucx +met$'
 printed '^pingpong device 128M +1x as fast +0\.94x ucx +MISSED$'
 printed '^pingpong device 128M +time within 5% of raw +\+4\.5% +met$'

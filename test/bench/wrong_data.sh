@@ -4,7 +4,7 @@
 source "$(dirname "$0")/helpers.sh"
 skip_when_quick
 
-for name in pingpong window flood self alltoall allreduce halo progress free-loop free-reuse \
+for name in pingpong window flood self alltoall allreduce halo halo-step progress free-loop free-reuse \
     coll-{allreduce,reduce-scatter,allgather,alltoall,bcast} first-reduction gradient-step; do
     expect 1 on_ranks 2 "$top_builddir/test/bench/lossy-bench" --seconds 0 --sizes 64 "$name"
     printed "got wrong data in $name"
@@ -17,6 +17,9 @@ for name in face rows {cube-halo,transpose}{,-packed}; do
     printed "got wrong data in $name,"
     not_printed "^$name "
 done
+
+expect 1 on_ranks 2 "$top_builddir/test/bench/lossy-bench" beside-program::64
+printed 'got wrong data in sync-after'
 
 expect 1 on_ranks 2 "$top_builddir/test/bench/lossy-bench" --seconds 0 coll-iallreduce:host:64
 printed 'got wrong data in coll-iallreduce'

@@ -241,6 +241,11 @@ class Launcher:
         end_timeout = PEER_END_SECONDS if contender.role == PEER else self.timeout
         return Job(command, environment, batch.runs, batch.ranks, self.timeout, end_timeout)
 
+    def tool_environment(self) -> dict[str, str]:
+        """For a tool that looks for Open MPI on PATH."""
+        path = f"{self.mpirun.parent}:{os.environ.get('PATH', '')}"
+        return self._environment({**os.environ, "PATH": path})
+
     def _environment(self, environment: dict[str, str]) -> dict[str, str]:
         def prepend(name: str, directory: Path) -> None:
             environment[name] = ":".join(filter(None, [str(directory), environment.get(name)]))

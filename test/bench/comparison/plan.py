@@ -8,6 +8,7 @@ from dataclasses import dataclass
 MPI4PY = "mpi4py"
 MPI4PY_BYTES = 128 << 20
 STARTUP = "startup"
+MATRIX = "matrix"
 # A result of the halo case that involves no transport.
 HALO_KERNEL = "halo-kernel"
 CROWDS = (2, 16, 64)
@@ -31,6 +32,7 @@ _HOST_COLLECTIVES = ("coll-allreduce:host:8", "coll-bcast:host:8", "comm-dup:hos
 CASES = {
     "pingpong": ["pingpong:device"],
     "allocators": ["pingpong:pool:128M", "pingpong:vmm:128M", "pingpong:managed:128M"],
+    "small-pool": ["pingpong:pool:4K,64K"],
     "free": ["free-loop:device", "free-reuse:device"],
     "window": ["window:device"],
     "host": ["pingpong:host:8,4K,64K,1M,16M"],
@@ -48,6 +50,7 @@ CASES = {
         *(f"{form}:device" for form in OTHER_FORMS), *_HOST_COLLECTIVES,
     ],
     "halo": ["halo:device@4"],
+    "program": ["beside-program:device", "halo-step:device"],
     "face": ["face:device"],
     "datatypes": ["rows:device", "face:device", _CONTIGUOUS, _SMALL_HOST,
                   *(f"{step}:device" for step in _STEPS)],
@@ -153,7 +156,8 @@ CONTENDERS = {
                   with_ucc=True),
         Contender("sm", PEER, _ob1("self,sm"), on_gpu=False, on_host=True,
                   never_runs=COLLECTIVES),
-        Contender("raw", FLOOR, _ob1("self,sm"), ("--raw",), only_runs=("pingpong:device",)),
+        Contender("raw", FLOOR, _ob1("self,sm"), ("--raw",),
+                  only_runs=("pingpong:device", MATRIX)),
     ]
 }
 
@@ -201,7 +205,9 @@ class Batch:
     def runs_for(self, contender: Contender) -> list[str]:
         if not (contender.on_host if self.on_host else contender.on_gpu):
             return []
-        return [run for run in self.runs if not _begins(run, contender.never_runs)
+        # The matrix owes nothing to a transport.
+        never = contender.never_runs + (() if contender.role == FLOOR else (MATRIX,))
+        return [run for run in self.runs if not _begins(run, never)
                 and (not contender.only_runs or _begins(run, contender.only_runs))]
 
 
@@ -209,7 +215,7 @@ def split_ranks(run: str) -> tuple[str, int]:
     """The argument for gpuipc-bench, and the number of ranks."""
     if match := re.fullmatch(r"(.*)@([1-9]\d{0,3})", run):
         return match[1], int(match[2])
-    return run, 4 if _begins(run, ("halo", *_STEPS, *COLLECTIVES)) else 2
+    return run, 4 if _begins(run, ("halo", "halo-step", *_STEPS, *COLLECTIVES)) else 2
 
 
 def batches_of(runs: list[str]) -> list[Batch]:

@@ -86,6 +86,8 @@ class Results:
     jobs: list[Row] = field(default_factory=list)
     failures: list[Row] = field(default_factory=list)
     notes: dict[str, str] = field(default_factory=dict)
+    gpus: int = 0
+    machine: str = ""
 
     def add(self, origin: Row, rows: list[Row]) -> list[Row]:
         added = [{**origin, **{key: row[key] for key in row if key not in ("version", "type")}}
@@ -106,10 +108,19 @@ class Results:
 
     def cases(self) -> dict[Key, Case]:
         groups: dict[Key, dict[str, list[Row]]] = {}
-        for row in self.rows:
+        for row in (row for row in self.rows if "from" not in row):
             groups.setdefault(key_of(row), {}).setdefault(row["contender"], []).append(row)
         return {key: Case({name: _combine(rows) for name, rows in group.items()}, self.roles)
                 for key, group in groups.items()}
+
+    def matrices(self) -> dict[Key, dict[tuple[int, int], float]]:
+        """For each source and destination, the median time over the rounds."""
+        times: dict[Key, dict[tuple[int, int], list[float]]] = {}
+        for row in (row for row in self.rows if "from" in row):
+            pair = row["from"], row["to"]
+            times.setdefault(key_of(row), {}).setdefault(pair, []).append(row["time_us"])
+        return {key: {pair: median(rounds) for pair, rounds in matrix.items()}
+                for key, matrix in times.items()}
 
     def device_rows(self, mode: str, name: str) -> list[Row]:
         return [row for row in self.rows

@@ -12,6 +12,8 @@ version; any other change takes a new version, and `load` goes on reading the ol
   jobs      mode, round, contender, command, device, mpi, emulated, seconds, failure, messages
   failures  mode, round, contender, ranks, runs, reason
   notes     for each mode, a sentence
+  gpus      with --node, how many had a rank each; otherwise 0, or absent
+  machine   with --node, the report of gpuipc-info
 
 Medians, ratios and verdicts are not saved: they follow from the results.
 """
@@ -36,7 +38,8 @@ _NUMBERS = ("time_us", "held_mib", "held_total_mib", "ipc_opens")
 def save(results: Results, path: Path) -> None:
     document = {"format": FORMAT, "version": VERSION, "command": results.command,
                 "date": results.date, "roles": results.roles, "notes": results.notes,
-                "failures": results.failures, "results": results.rows, "jobs": results.jobs}
+                "failures": results.failures, "results": results.rows, "jobs": results.jobs,
+                "gpus": results.gpus, "machine": results.machine}
     path.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
 
 
@@ -60,16 +63,21 @@ def _check_figures(rows: list[Row]) -> None:
                      f"'{name}' is not a number")
         _require(row.get("time_us", 0) >= 0 and row["bytes"] >= 0, "a time or size is negative")
         _require(("held_mib" in row) == ("held_total_mib" in row), "memory held is incomplete")
+        if "from" in row:
+            _check_types(row, to=int, **{"from": int})
+            _require(row.get("time_us", 0) > 0, "a pair of the matrix has no time")
         shape = row.keys() & {"time_us", "held_mib", "reusable"}
         _require(shapes.setdefault(key_of(row), shape) == shape,
                  f"the results of {key_of(row).title()} have different figures")
 
 
 def _from_version_1(document: Row) -> Results:
-    _check_types(document, command=str, date=str, roles=dict, results=list, jobs=list,
-                 failures=list, notes=dict)
-    results = Results(*(document[name] for name in
-                        ("command", "date", "roles", "results", "jobs", "failures", "notes")))
+    document = {"gpus": 0, "machine": "", **document}
+    types: dict[str, type] = {"command": str, "date": str, "roles": dict, "results": list,
+                              "jobs": list, "failures": list, "notes": dict, "gpus": int,
+                              "machine": str}
+    _check_types(document, **types)
+    results = Results(*(document[name] for name in types))
     for entry in results.rows + results.jobs + results.failures:
         _check_types(entry, mode=str, contender=str)
         _require(entry["mode"] in ("shared", "mps"), f"'{entry['mode']}' is not a mode")

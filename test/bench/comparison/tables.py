@@ -16,11 +16,17 @@ EMULATED = "This is the emulator: these figures say nothing of a GPU."
 MODE_TITLES = {"shared": "Shared: processes take turns", "mps": "MPS: processes run together"}
 
 
+def mode_title(results: Results, mode: str) -> str:
+    return "One rank a GPU" if results.gpus else MODE_TITLES[mode]
+
+
 def number_text(value: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def progress_line(rows: list[Row]) -> str:
+    if rows and "from" in rows[0]:
+        return f"matrix: {len(rows)} figures"
     words = []
     titles = [f"{row['benchmark']} {row['memory']}:" for row in rows]
     for index, row in enumerate(rows):
@@ -77,6 +83,21 @@ def _figure_tables(results: Results, mode: str) -> list[Table]:
                     table.append([label.format(key.title()), *cells])
         if cases:
             tables.append(table)
+    return tables + _matrix_tables(results, mode)
+
+
+def _matrix_tables(results: Results, mode: str) -> list[Table]:
+    tables = []
+    for key, times in results.matrices().items():
+        as_time = key.size < 1 << 20
+        cells = {pair: number_text(time if as_time else key.size / time / 1e3)
+                 for pair, time in times.items()}
+        ranks = range(max(results.gpus, 1 + max(map(max, times))))
+        title = f"{key.benchmark} {size_text(key.size)}, {'µs' if as_time else 'GB/s'}"
+        if key.mode == mode:
+            tables.append([[title, *(f"to {to}" for to in ranks)],
+                           *([f"from {source}", *(cells.get((source, to), "-") for to in ranks)]
+                             for source in ranks)])
     return tables
 
 
@@ -103,7 +124,7 @@ def _ipc_evidence(results: Results, mode: str) -> list[str]:
 def _remarks(results: Results, mode: str, failures: list[Row]) -> list[str]:
     counts = Counter(verdict.outcome for verdict in verdicts(results, mode))
     lines = [f"Targets: {counts[MET]} met, {counts[MISSED]} missed, {counts[NO_RIVAL]} with"
-             f" {NO_RIVAL}, {counts[NOT_MEASURED]} {NOT_MEASURED}."]
+             f" {NO_RIVAL}, {counts[NOT_MEASURED]} {NOT_MEASURED}."] if counts else []
     lines += _ipc_evidence(results, mode)
     lines += filter(None, [results.notes.get(mode)])
     return lines + [
@@ -122,7 +143,8 @@ def summary(results: Results) -> str:
     lines = []
     for mode in results.modes():
         device = ", ".join(results.reported("device", mode)) or "no GPU"
-        lines += ["", f"== {mode}, {device}: median us (range over the rounds), times as fast as"
+        how = "one rank a GPU" if results.gpus else mode
+        lines += ["", f"== {how}, {device}: median us (range over the rounds), times as fast as"
                   " the faster peer, [time relative to raw]"]
         if results.reported("emulated", mode):
             lines.append(EMULATED)
@@ -152,14 +174,15 @@ def markdown(results: Results) -> str:
              " `coll_gpuipc_algorithm=slices`, and `gpuipc-ucx` is the components under"
              " `pml/ucx`. `rows` and `face` are one way too, and `contiguous` in their targets is"
              " gpuipc's `pingpong` of the same size. `cube-halo` and `transpose` use subarray"
-             " types, and their `-packed` forms a pack kernel of the program's own.", ""]
+             " types, and their `-packed` forms a pack kernel of the program's own. A `matrix` has"
+             " the driver's copies with no MPI, for each pair alone or for `all` at once.", ""]
     if results.reported("emulated"):
         lines += [f"**{EMULATED}**", ""]
     # That a peer failed to end, after all its results, has no bearing on any figure.
     failures = [failure for failure in results.failures
                 if failure["runs"] or results.roles[failure["contender"]] == OURS]
     for mode in results.modes():
-        lines += [f"## {MODE_TITLES[mode]}", ""]
+        lines += [f"## {mode_title(results, mode)}", ""]
         for table in _figure_tables(results, mode):
             lines += _piped(table)
         for table in _target_tables(results, mode):

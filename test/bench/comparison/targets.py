@@ -22,10 +22,11 @@ LARGE_ALLREDUCE: Faster = ("coll-allreduce", "device", (16 * M, 64 * M), 10, 2)
 
 # Benchmark, memory, sizes, and times as fast as the faster peer: shared, and under MPS.
 FASTER: list[Faster] = [
-    ("pingpong", "device", (8, 4 * K, 64 * K), 5, 1),
+    ("pingpong", "device", (8, 4 * K, 64 * K), 5, 2),
     ("pingpong", "device", (M,), 2, 1),
     ("pingpong", "device", (16 * M, 128 * M), 1, 1),
-    ("window", "device", (8, 4 * K), 1, 1),
+    ("window", "device", (8, 512), 2, 2),
+    ("window", "device", (4 * K,), 1, 1),
     ("window", "device", (64 * K, M), 3, 3),
     ("window-two-way", "device", (8, 4 * K), 1, 1),
     ("window-two-way", "device", (64 * K, M), 3, 3),
@@ -33,6 +34,7 @@ FASTER: list[Faster] = [
     ("self", "device", (256 * M,), 1, 1),
     ("halo", "device", (512 * K,), 1.5, 1.2),
     ("allreduce", "device", (8, 64 * M), 1, 1),
+    ("pingpong", "pool", (4 * K, 64 * K), 1, 1.2),
     ("pingpong", "pool", (128 * M,), 4, 10),
     ("pingpong", "vmm", (128 * M,), 1, 2),
     ("pingpong", "managed", (128 * M,), 2, 2),
@@ -219,7 +221,9 @@ def _datatype_verdicts(results: Results, mode: str) -> Iterator[Verdict]:
 
 
 def verdicts(results: Results, mode: str) -> Iterator[Verdict]:
-    """Host memory is measured, and so judged, in the first mode only."""
+    """Host memory is measured, and so judged, in the first mode only. Targets are for one card."""
+    if results.gpus:
+        return
     cases = results.cases()
     nothing = Case({}, results.roles)
     for benchmark, memory, sizes, shared, mps in FASTER:
