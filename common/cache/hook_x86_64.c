@@ -35,6 +35,7 @@ typedef enum {
     RESERVE_STACK,
     KEEP_ARGUMENT,
     STORE_ARGUMENT,
+    LOAD_CANARY,
     COMPARE,
     /* Control may leave at the kinds below, so nothing after them is sure to run. */
     BRANCH,
@@ -64,6 +65,8 @@ static const form_t forms[] = {
     /* The same to the stack, with and without a displacement. */
     {STORE_ARGUMENT, 5, 0, {0x48, 0x89, 0x74, 0x24}, {0xff, 0xff, 0xf7, 0xff}},
     {STORE_ARGUMENT, 4, 0, {0x48, 0x89, 0x34, 0x24}, {0xff, 0xff, 0xf7, 0xff}},
+    /* mov %fs:disp32,%rbx */
+    {LOAD_CANARY, 9, 0, {0x64, 0x48, 0x8b, 0x1c, 0x25}, {0xff, 0xff, 0xff, 0xff, 0xff}},
     {COMPARE, 10, 2, {0x81, 0x3d}, {0xff, 0xff}},
     {BRANCH, 6, 2, {0x0f, 0x80}, {0xff, 0xf0}},
     {CALL, 5, 1, {0xe8}, {0xff}},
@@ -114,9 +117,12 @@ static bool decode(uintptr_t address, size_t readable, instruction_t *instructio
     return false;
 }
 
-/* The register that a PUSH saves, or that SET_FRAME or KEEP_ARGUMENT overwrites, as a bit. */
+/* The register that a PUSH saves, or that a move overwrites, as a bit. */
 static unsigned register_of(const instruction_t *instruction)
 {
+    if (instruction->form->kind == LOAD_CANARY) {
+        return 1U << (instruction->bytes[3] >> 3);
+    }
     size_t size = instruction->form->size;
     unsigned high = size > 1 && (instruction->bytes[0] & 1) != 0 ? 8 : 0;
 
@@ -142,7 +148,7 @@ static const char *read_prologue(const gpuipc_hook_request_t *request, instructi
             break;
         }
         const form_t *form = instruction->form;
-        if ((form->kind == SET_FRAME || form->kind == KEEP_ARGUMENT) &&
+        if ((form->kind == SET_FRAME || form->kind == KEEP_ARGUMENT || form->kind == LOAD_CANARY) &&
             (saved & register_of(instruction)) == 0) {
             break;
         }

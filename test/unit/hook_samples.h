@@ -55,6 +55,9 @@ SAMPLE_CODE(hip_on_stack, "endbr64; sub $0x18,%rsp; mov %rdi,8(%rsp); call 1f;"
 SAMPLE_CODE(hip_two_on_stack, "endbr64; sub $0x18,%rsp; mov %rdi,8(%rsp); mov %rsi,(%rsp); call 1f;"
                               "mov 8(%rsp),%rdi; mov (%rsp),%rsi; add $0x18,%rsp;" SUBTRACT
                               "1: xor %edi,%edi; xor %esi,%esi; ret");
+SAMPLE_CODE(canary,
+            "push %rbx; sub $0x100,%rsp; mov %fs:0x28,%rbx; add $0x100,%rsp; pop %rbx;" SUBTRACT);
+SAMPLE_CODE(unsaved_canary, "push %rbp; mov %fs:0x28,%rbx; ud2");
 SAMPLE_CODE(unsaved_argument, "push %rsi; mov %rdi,%r14; call 1f; 1: ud2");
 SAMPLE_CODE(near_jump, ".byte 0xe9; .long 1f-.-4; ud2; 1:" SUBTRACT);
 SAMPLE_CODE(through_pointer, "jmp *1f(%rip); ud2; 1: .quad 0");
@@ -80,6 +83,8 @@ static const sample_t samples[] = {
     {SAMPLE(hip_two_arguments), {2, 1, 1, 3, 3, 5}, NULL, 0},
     {SAMPLE(hip_on_stack), {4, 4, 5, 5}, NULL, 0},
     {SAMPLE(hip_two_on_stack), {4, 4, 5, 4, 5}, NULL, 0},
+    {SAMPLE(canary), {1, 7, 9}, NULL, 14},
+    {SAMPLE(unsaved_canary), {0}, "not recognised", 0},
     {SAMPLE(unsaved_argument), {0}, "not recognised", 0},
     {SAMPLE(near_jump), {5}, NULL, 0},
     {SAMPLE(compare_first), {0}, "one store", 61},
