@@ -69,6 +69,9 @@ static bool make_room(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted)
     if (within_bounds(imports, GPUIPC_TALLY_PLANNED)) {
         return true;
     }
+    if (wanted->evicts_nothing) {
+        return false;
+    }
     gpuipc_import_table_t *table = &imports->table;
     gpuipc_import_t *chosen = choose_victims(imports, wanted);
     bool fits = within_bounds(imports, GPUIPC_TALLY_PLANNED);
@@ -246,6 +249,14 @@ void gpuipc_imports_put(gpuipc_imports_t *imports, gpuipc_import_t *import)
         close_one(&imports->table, import, GPUIPC_COUNT_CACHE_RELEASES);
     }
     gpuipc_unlock(&imports->table.lock);
+}
+
+bool gpuipc_imports_are_closing(gpuipc_imports_t *imports)
+{
+    gpuipc_lock(&imports->table.lock);
+    bool closing = imports->table.closing > 0 || imports->table.pauses > 0;
+    gpuipc_unlock(&imports->table.lock);
+    return closing;
 }
 
 /* Called without the lock. */

@@ -6,8 +6,8 @@
  * long as a kernel runs. A hit waits for neither. A miss waits only for what it depends on: an open
  * or a close of the same allocation or handle, closes that make the room that it needs, or a pause.
  *
- * Only find, resume and forget_dead never open, close or wait. The caller of any other function
- * holds no lock but one of GPUIPC_LOCK_SETUP.
+ * Only find, are_closing, resume and forget_dead never open, close or wait. The caller of any other
+ * function holds no lock but one of GPUIPC_LOCK_SETUP.
  */
 #ifndef GPUIPC_CACHE_IMPORTS_H
 #define GPUIPC_CACHE_IMPORTS_H
@@ -22,6 +22,8 @@ typedef struct {
     const gpuipc_context_t *context;
     /* A peer's staging ring, which stands outside the bounds and the counters. */
     bool is_ring;
+    /* It takes only room that is free. */
+    bool evicts_nothing;
 } gpuipc_wanted_t;
 
 enum {
@@ -70,6 +72,9 @@ gpuipc_import_t *gpuipc_imports_find(gpuipc_imports_t *imports, const gpuipc_wan
 bool gpuipc_imports_make_room(gpuipc_imports_t *imports, const gpuipc_wanted_t *wanted);
 
 void gpuipc_imports_put(gpuipc_imports_t *imports, gpuipc_import_t *import);
+
+/* Whether a close or a pause is under way, behind which an open or a copy would wait. */
+bool gpuipc_imports_are_closing(gpuipc_imports_t *imports);
 
 /*
  * The program is about to free `address`, which waits for its kernels as a close does. So this is

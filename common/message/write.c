@@ -20,7 +20,7 @@ struct gpuipc_writes {
     gpuipc_stream_watch_t *watch;
     uint16_t tag;
     size_t in_segments;
-    /* Of a flag in each peer: it has left the latest request unanswered. */
+    /* Of a position in each peer: its inbox's end when a request was last withdrawn, or 0. */
     size_t in_peers;
     _Atomic uint64_t requests;
     /* Guards the requests that have come since the last poll. */
@@ -58,7 +58,7 @@ static bool change_word(_Atomic uint64_t *word, uint64_t from, uint64_t to)
     return atomic_compare_exchange_strong(word, &from, to);
 }
 
-static _Atomic bool *was_late(const gpuipc_writes_t *writes, gpuipc_peer_t *peer)
+static _Atomic uint64_t *late_until(const gpuipc_writes_t *writes, gpuipc_peer_t *peer)
 {
     return gpuipc_peer_room(peer, writes->in_peers);
 }
@@ -67,8 +67,9 @@ static _Atomic bool *was_late(const gpuipc_writes_t *writes, gpuipc_peer_t *peer
 static bool is_away(const gpuipc_writes_t *writes, gpuipc_peer_t *peer)
 {
     gpuipc_segment_t *segment = atomic_load(&peer->segment);
-    return segment == NULL || (atomic_load(was_late(writes, peer)) &&
-                               !gpuipc_queue_is_empty(gpuipc_segment_inbox(segment)));
+    uint64_t position = atomic_load(late_until(writes, peer));
+    return segment == NULL ||
+           (position != 0 && !gpuipc_queue_has_reached(gpuipc_segment_inbox(segment), position));
 }
 
 bool gpuipc_write_ask(gpuipc_writes_t *writes, const gpuipc_remote_copy_t *copy,
@@ -115,7 +116,10 @@ gpuipc_write_outcome_t gpuipc_write_look(gpuipc_writes_t *writes, const gpuipc_w
     if (state != ASKED) {
         atomic_store(write->word, 0);
     }
-    atomic_store(was_late(writes, write->peer), state == ASKED);
+    gpuipc_segment_t *segment = atomic_load(&write->peer->segment);
+    atomic_store(late_until(writes, write->peer),
+                 state == ASKED && segment != NULL ? gpuipc_queue_end(gpuipc_segment_inbox(segment))
+                                                   : 0);
     return state == WRITTEN ? GPUIPC_WRITE_ARRIVED : GPUIPC_WRITE_LEFT_TO_READ;
 }
 
@@ -129,6 +133,7 @@ static void receive(void *state, const gpuipc_received_t *record)
                                     .remote = request->to,
                                     .size = request->size,
                                     .writes = true,
+                                    .evicts_nothing = true,
                                     .offer = request->offer},
                            .watch = writes->watch,
                            .ticket = request->ticket};
@@ -150,7 +155,10 @@ static void written(gpuipc_remote_copy_t *copy)
     answer(GPUIPC_CONTAINER(copy, service_t, copy), WRITTEN);
 }
 
-/* Until the request is taken, its message may have ended and both buffers may be gone. */
+/*
+ * Until the request is taken, its message may have ended and both buffers may be gone. After that
+ * the receiver cannot withdraw it, so it must not wait behind a close, which waits for our kernels.
+ */
 static void serve(gpuipc_writes_t *writes, service_t *service)
 {
     gpuipc_engine_t *engine = writes->engine;
@@ -164,7 +172,8 @@ static void serve(gpuipc_writes_t *writes, service_t *service)
     }
     gpuipc_stream_watch_add_copy(writes->watch);
     gpuipc_query(engine->env, copy->local, &copy->buffer);
-    if (copy->buffer.kind == GPUIPC_MEMORY_HOST) {
+    if (copy->buffer.kind == GPUIPC_MEMORY_HOST ||
+        gpuipc_imports_are_closing(&engine->cache.imports)) {
         answer(service, REFUSED);
         return;
     }
@@ -203,7 +212,7 @@ gpuipc_writes_t *gpuipc_writes_add(gpuipc_engine_t *engine, gpuipc_stream_watch_
         .watch = watch,
         .tag = gpuipc_channel_register(&engine->channel, (gpuipc_handler_t){receive, writes}),
         .in_segments = gpuipc_node_reserve_in_segments(node, WORDS * sizeof(_Atomic uint64_t)),
-        .in_peers = gpuipc_node_reserve_in_peers(node, sizeof(_Atomic bool)),
+        .in_peers = gpuipc_node_reserve_in_peers(node, sizeof(_Atomic uint64_t)),
         .lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_QUEUE)};
     return writes;
 }

@@ -105,3 +105,14 @@ bool gpuipc_queue_is_empty(gpuipc_queue_t *queue)
 {
     return atomic_load(&queue->head) == atomic_load(&queue->tail);
 }
+
+uint64_t gpuipc_queue_end(gpuipc_queue_t *queue)
+{
+    return atomic_load(&queue->tail);
+}
+
+bool gpuipc_queue_has_reached(gpuipc_queue_t *queue, uint64_t position)
+{
+    uint32_t unread = number_of(position) - number_of(atomic_load(&queue->head));
+    return unread == 0 || unread > queue->cell_count;
+}

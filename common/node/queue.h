@@ -96,4 +96,8 @@ void gpuipc_queue_pop(gpuipc_queue_t *queue, const gpuipc_record_t *record);
 /* False also while a record is reserved and not yet published. */
 bool gpuipc_queue_is_empty(gpuipc_queue_t *queue);
 
+/* The position after the latest record, and whether the reader has come that far. */
+uint64_t gpuipc_queue_end(gpuipc_queue_t *queue);
+bool gpuipc_queue_has_reached(gpuipc_queue_t *queue, uint64_t position);
+
 #endif

@@ -101,7 +101,8 @@ gpuipc_remote_outcome_t gpuipc_remote_map(gpuipc_remote_t *remote, gpuipc_remote
     const gpuipc_wanted_t wanted = {.peer = copy->peer,
                                     .exported = &copy->offer.export,
                                     .context = &workspace->context,
-                                    .is_ring = copy->is_ring};
+                                    .is_ring = copy->is_ring,
+                                    .evicts_nothing = copy->evicts_nothing};
     if (copy->offer.on_request) {
         copy->import = gpuipc_imports_find(copy->imports, &wanted);
         return copy->import != NULL ? GPUIPC_REMOTE_STARTED : ask(remote, copy, &wanted);

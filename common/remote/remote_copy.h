@@ -40,6 +40,8 @@ typedef struct gpuipc_remote_copy {
     gpuipc_workspace_t *workspace;
     /* The allocation is a staging ring, which stands outside the cache's bounds. */
     bool is_ring;
+    /* Its mapping takes only room that is free. */
+    bool evicts_nothing;
     void (*ended)(struct gpuipc_remote_copy *copy);
     /* After GPUIPC_REMOTE_ASKING. The offer may have changed, and the caller chooses anew. */
     void (*answered)(struct gpuipc_remote_copy *copy);

@@ -32,7 +32,8 @@ bool gpuipc_ob1_is_selected(void)
 bool gpuipc_ob1_survives_failed_get(void)
 {
     const mca_base_component_t *ob1 = &mca_pml_base_selected_component.pmlm_version;
-    return ob1->mca_component_major_version != 5 || ob1->mca_component_release_version > 5;
+    return ob1->mca_component_major_version != 5 || ob1->mca_component_minor_version > 0 ||
+           ob1->mca_component_release_version > 5;
 }
 
 static bool can_read_requests(void)

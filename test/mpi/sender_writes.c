@@ -78,11 +78,53 @@ static void sender_leaves_during_copy(gpu_buffer_t buffer)
     check_writes(1, 1);
 }
 
+/* The sender's close of a freed buffer waits for its kernel, and a write would wait behind that. */
+static void sender_is_closing(gpu_buffer_t buffer)
+{
+    gpu_spin_t *spin = gpu_spin_create();
+    gpu_buffer_t freed = gpu_alloc(GPU_DEVICE, LARGE_SIZE);
+    pass_message(SENDER, RECEIVER, freed);
+    check_writes(1, 1);
+    uint64_t turn = next_turn();
+    if (world_rank == SENDER) {
+        gpu_fill(buffer, turn);
+        gpu_spin_start(spin, HOLD_SECONDS);
+    }
+    outside_barrier();
+    if (world_rank == RECEIVER) {
+        gpu_free(freed);
+    }
+    outside_barrier();
+    if (world_rank == SENDER) {
+        send_buffer(buffer, RECEIVER, 0);
+        CHECK(gpu_spin_running(spin));
+        gpu_spin_stop(spin);
+    } else {
+        receive_buffer(buffer, SENDER, 0);
+        CHECK_DATA(buffer, turn);
+    }
+    check_writes(1, 0);
+    gpu_spin_destroy(spin);
+}
+
+/* The sender has room for one mapping. An eviction, too, would wait for its kernels. */
+static void sender_has_no_room(gpu_buffer_t buffer)
+{
+    gpu_buffer_t second = gpu_alloc(GPU_DEVICE, LARGE_SIZE);
+    pass_message(SENDER, RECEIVER, buffer);
+    check_writes(1, 1);
+    for (int i = 0; i < 3; i++) {
+        pass_message(SENDER, RECEIVER, second);
+    }
+    CHECK_EQUAL(counter_total("cache_evictions"), 0);
+    check_writes(3, 0);
+}
+
 int main(int argc, char **argv)
 {
     bool refuses = argc > 1 && strcmp(argv[1], "refuses") == 0;
     if (refuses && launched_rank() == SENDER) {
-        CHECK(setenv("OMPI_MCA_btl_gpuipc_cache_max_entries", "0", 1) == 0);
+        CHECK(setenv("OMPI_MCA_btl_gpuipc_cache_max_entries", "1", 1) == 0);
     }
     test_start();
     test_skip_if(gpu_rocm_major() >= 7, "on ROCm 7 no receiver exports its buffer");
@@ -91,8 +133,7 @@ int main(int argc, char **argv)
     counters_mark();
     gpu_buffer_t buffer = gpu_alloc(GPU_DEVICE, LARGE_SIZE);
     if (refuses) {
-        pass_message(SENDER, RECEIVER, buffer);
-        check_writes(1, 0);
+        sender_has_no_room(buffer);
         return test_finish();
     }
     free_after_write();
@@ -107,6 +148,8 @@ int main(int argc, char **argv)
     if (gpu_is_emulated()) {
         test_step("when it leaves during its copy");
         sender_leaves_during_copy(buffer);
+        test_step("while it closes a mapping");
+        sender_is_closing(buffer);
     }
     return test_finish();
 }
