@@ -50,9 +50,10 @@ bool gpuipc_layout_walk(const gpuipc_layout_t *layout, uint64_t address, uint64_
 {
     const gpuipc_block_t whole[] = {{0, 0}, {layout->levels[0].count, 0}};
     const gpuipc_block_t *blocks = layout->table != NULL ? layout->table->blocks : whole;
+    uint64_t count = layout->table != NULL ? layout->block_count : 1;
     uint64_t indices[GPUIPC_LAYOUT_LEVELS] = {0};
     while (bytes > 0) {
-        for (uint64_t i = 0; i < gpuipc_max(layout->block_count, 1) && bytes > 0; i++) {
+        for (uint64_t i = 0; i < count && bytes > 0; i++) {
             uint64_t size = gpuipc_min(blocks[i + 1].first_byte - blocks[i].first_byte, bytes);
             if (!visit(state, address + blocks[i].place, size)) {
                 return false;

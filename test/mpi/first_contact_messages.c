@@ -4,8 +4,9 @@
  */
 #include "support.h"
 
+/* Above bounce_limit, so that the path of the packed bytes is the same for both vendors. */
 enum {
-    BLOCKS = 100,
+    BLOCKS = 1100,
     BLOCK = 1000,
     STRIDE = 1500,
     SPREAD_SIZE = BLOCKS * STRIDE
@@ -78,6 +79,8 @@ int main(int argc, char **argv)
     pair_t pairs[MAX_PAIRS];
     test_start();
     CHECK(argc == 2);
+    bool packs = test_parameter("rings_only", 0) == 0 && gpu_runs_our_kernels();
+    const char *gaps_path = packs ? argv[1] : "host_staged";
     const message_t messages[] = {
         {GPU_HOST, GPU_HOST, EAGER_SIZE, "host"},
         {GPU_DEVICE, GPU_DEVICE, EAGER_SIZE, "eager"},
@@ -93,10 +96,10 @@ int main(int argc, char **argv)
         {GPU_DEVICE, GPU_HOST, LARGE_SIZE, "host_staged"},
         {GPU_POOL, GPU_HOST, LARGE_SIZE, "host_staged"},
         {GPU_HOST, GPU_HOST, SPREAD_SIZE, "host"},
-        {GPU_DEVICE, GPU_DEVICE, SPREAD_SIZE, "host_staged"},
-        {GPU_POOL, GPU_POOL, SPREAD_SIZE, "host_staged"},
-        {GPU_MANAGED, GPU_MANAGED, SPREAD_SIZE, "host_staged"},
-        {GPU_VMM, GPU_VMM, SPREAD_SIZE, "host_staged"},
+        {GPU_DEVICE, GPU_DEVICE, SPREAD_SIZE, gaps_path},
+        {GPU_POOL, GPU_POOL, SPREAD_SIZE, gaps_path},
+        {GPU_MANAGED, GPU_MANAGED, SPREAD_SIZE, gaps_path},
+        {GPU_VMM, GPU_VMM, SPREAD_SIZE, gaps_path},
     };
     contacts_open();
     size_t strangers = contacts_list_strangers(pairs);

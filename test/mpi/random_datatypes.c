@@ -85,10 +85,10 @@ static void *run(void *argument)
 static void run_threads(size_t count, bool may_be_host)
 {
     pthread_t threads[MOST_THREADS];
-    job_t jobs[MOST_THREADS];
-    for (size_t i = 0; i < count; i++) {
+    job_t jobs[MOST_THREADS] = {{0, may_be_host}};
+    for (size_t i = 1; i < count; i++) {
         jobs[i] = (job_t){(int) i, may_be_host};
-        CHECK(i == 0 || pthread_create(&threads[i], NULL, run, &jobs[i]) == 0);
+        CHECK(pthread_create(&threads[i], NULL, run, &jobs[i]) == 0);
     }
     run(&jobs[0]);
     for (size_t i = 1; i < count; i++) {

@@ -12,7 +12,9 @@ strided_t strided_alloc(gpu_kind_t kind, size_t blocks, size_t block, bool irreg
     strided_t strided = {.buffer = gpu_alloc(kind, 2 * blocks * block), .size = blocks * block};
     if (irregular) {
         MPI_Aint *places = malloc(blocks * sizeof(*places));
-        CHECK(places != NULL);
+        if (places == NULL) {
+            FAIL("there is no memory for %zu places", blocks);
+        }
         for (size_t i = 0; i < blocks; i++) {
             size_t other = (i * i / 3) % (i + 1);
             places[i] = other < i ? places[other] : 0;
