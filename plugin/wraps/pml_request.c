@@ -450,6 +450,8 @@ int gpuipc_pml_request_start(const gpuipc_pml_message_t *message, ompi_request_t
                     : OMPI_SUCCESS;
     if (error != OMPI_SUCCESS) {
         (void) free_request(made);
+        /* The program has no request to wait for, so nothing else need ever end this one. */
+        (void) progress();
     }
     return error;
 }

@@ -224,15 +224,16 @@ static void check_truncation(strided_t own, strided_t longer)
     strided_free(second);
 }
 
-/* With no buffer attached. */
+/*
+ * With no buffer attached. ob1 keeps its failed request, and with it the communicator, on which no
+ * later message would arrive.
+ */
 static void check_buffered_error(strided_t own)
 {
     MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Comm comm = MPI_COMM_NULL;
     test_step("a buffered send without room");
-    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-    CHECK(MPI_Ibsend(own.buffer.data, 1, own.type, 1 - world_rank, 0, comm, &request) !=
-          MPI_SUCCESS);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    CHECK(MPI_Ibsend(own.buffer.data, 1, own.type, 0, 0, MPI_COMM_SELF, &request) != MPI_SUCCESS);
 }
 
 int main(void)
