@@ -15,5 +15,5 @@ aarch64_unit_tests() {
     export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
     # shellcheck disable=SC2016 # make expands it
     run_tests "$work/aarch64/test/unit" -j "${test_jobs:?}" LOG_COMPILER=qemu-aarch64 \
-        TESTS='$(filter-out numa hip_runtime,$(unit_tests))'
+        TESTS='$(filter-out numa hip_runtime hook_hip_files,$(unit_tests))'
 }

@@ -73,17 +73,21 @@ void gpuipc_ring_publish(gpuipc_ring_t *ring, const gpuipc_chunk_t *chunk)
     atomic_fetch_or_explicit(&ring->filled, bit, memory_order_release);
 }
 
+/* A sender fills a chunk after our request, and after our free of its slots. */
 uint64_t gpuipc_ring_take(gpuipc_ring_t *ring)
 {
     if (atomic_load_explicit(&ring->filled, memory_order_relaxed) == 0) {
         return 0;
     }
-    return atomic_exchange_explicit(&ring->filled, 0, memory_order_acquire);
+    uint64_t filled = atomic_exchange_explicit(&ring->filled, 0, memory_order_acquire);
+    GPUIPC_QUEUE_ORDER(acquire);
+    return filled;
 }
 
 void gpuipc_ring_free(gpuipc_ring_t *ring, const gpuipc_chunk_t *chunk)
 {
     set_holder(ring, chunk, 0);
+    GPUIPC_QUEUE_ORDER(release);
     atomic_fetch_and_explicit(&ring->taken, ~bits_of(chunk->first, chunk->count),
                               memory_order_release);
 }

@@ -81,7 +81,6 @@ bool gpuipc_queue_reserve(gpuipc_queue_t *queue, size_t size, gpuipc_reservation
     reservation->record = record;
     reservation->body = gpuipc_queue_body(queue, record);
     reservation->number = number_of(tail);
-    GPUIPC_QUEUE_ORDER(release);
     return true;
 }
 

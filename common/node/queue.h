@@ -18,7 +18,7 @@
 
 /*
  * A peer's answer comes after the record that it answers, but ThreadSanitizer cannot see an order
- * that another process makes. So it is told that a record is read after every earlier reservation.
+ * that another process makes. So it is told that a record is read after every earlier publication.
  * The address only names this order, and is one that a program can name too.
  */
 #ifdef __SANITIZE_THREAD__
@@ -74,6 +74,7 @@ bool gpuipc_queue_reserve(gpuipc_queue_t *queue, size_t size, gpuipc_reservation
 
 static inline void gpuipc_queue_publish(const gpuipc_reservation_t *reservation)
 {
+    GPUIPC_QUEUE_ORDER(release);
     atomic_store_explicit(&reservation->record->stamp, reservation->number + 1,
                           memory_order_release);
 }

@@ -31,6 +31,14 @@ static inline void gpuipc_request_complete(ompi_request_t *request)
     GPUIPC_UNWATCHED(End);
 }
 
+/* A type or a communicator, whose last reference Open MPI may drop in another thread. */
+static inline void gpuipc_request_release_object(opal_object_t *object)
+{
+    GPUIPC_UNWATCHED(Begin);
+    OBJ_RELEASE(object);
+    GPUIPC_UNWATCHED(End);
+}
+
 /* For the thread that frees the request, or starts it again. */
 static inline void gpuipc_request_take_over(ompi_request_t *request)
 {

@@ -99,8 +99,8 @@ static void release(request_t *request)
     if (request->type_with_gap != NULL) {
         OBJ_RELEASE(request->type_with_gap);
     }
-    OBJ_RELEASE(request->message.type);
-    OBJ_RELEASE(request->message.comm);
+    gpuipc_request_release_object((opal_object_t *) request->message.type);
+    gpuipc_request_release_object((opal_object_t *) request->message.comm);
     OMPI_REQUEST_FINI(&request->super)
     push(&unused, request);
 }

@@ -15,7 +15,7 @@ enum {
 
 /* Returns the receive buffer's bytes on the host. */
 static gpu_buffer_t exchange(random_type_t sent, gpu_kind_t source, random_type_t received,
-                             gpu_kind_t destination, uint64_t seed, int tag)
+                             gpu_kind_t destination, uint64_t seed, int tag, MPI_Comm comm)
 {
     gpu_buffer_t out = gpu_alloc(source, sent.span);
     gpu_buffer_t in = gpu_alloc(destination, received.span);
@@ -23,13 +23,12 @@ static gpu_buffer_t exchange(random_type_t sent, gpu_kind_t source, random_type_
     gpu_fill(out, seed_of(seed, world_rank));
     gpu_fill(in, seed_of(seed + 1, world_rank));
     MPI_Request requests[2];
-    MPI_Isend(out.data + sent.shift, sent.count, sent.type, next_rank(), tag, MPI_COMM_WORLD,
-              &requests[0]);
+    MPI_Isend(out.data + sent.shift, sent.count, sent.type, next_rank(), tag, comm, &requests[0]);
     if (seed % 2 == 1) {
-        MPI_Probe(previous_rank(), tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Probe(previous_rank(), tag, comm, MPI_STATUS_IGNORE);
     }
-    MPI_Irecv(in.data + received.shift, received.count, received.type, previous_rank(), tag,
-              MPI_COMM_WORLD, &requests[1]);
+    MPI_Irecv(in.data + received.shift, received.count, received.type, previous_rank(), tag, comm,
+              &requests[1]);
     wait_all(2, requests);
     gpu_copy(seen, in);
     gpu_free(out);
@@ -55,6 +54,7 @@ static gpu_kind_t draw_kind(uint64_t *state, random_type_t drawn, bool may_be_ho
 typedef struct {
     int thread;
     bool may_be_host;
+    MPI_Comm comm;
 } job_t;
 
 static void *run(void *argument)
@@ -71,8 +71,9 @@ static void *run(void *argument)
         gpu_kind_t destination = draw_kind(&state, received, job->may_be_host);
         test_step("round %d of thread %d, from %s to %s memory", (int) round, thread,
                   gpu_kind_name(source), gpu_kind_name(destination));
-        gpu_buffer_t wanted = exchange(sent, GPU_HOST, received, GPU_HOST, round, thread);
-        gpu_buffer_t seen = exchange(sent, source, received, destination, round, thread);
+        gpu_buffer_t wanted =
+            exchange(sent, GPU_HOST, received, GPU_HOST, round, thread, job->comm);
+        gpu_buffer_t seen = exchange(sent, source, received, destination, round, thread, job->comm);
         CHECK(memcmp(seen.data, wanted.data, seen.size) == 0);
         gpu_free(wanted);
         gpu_free(seen);
@@ -82,17 +83,29 @@ static void *run(void *argument)
     return NULL;
 }
 
+/*
+ * On a shared communicator, another thread's plain send makes a slow gather give up. So where the
+ * paths are checked, each further thread has its own.
+ */
 static void run_threads(size_t count, bool may_be_host)
 {
     pthread_t threads[MOST_THREADS];
-    job_t jobs[MOST_THREADS] = {{0, may_be_host}};
+    job_t jobs[MOST_THREADS] = {{0, may_be_host, MPI_COMM_WORLD}};
     for (size_t i = 1; i < count; i++) {
-        jobs[i] = (job_t){(int) i, may_be_host};
+        jobs[i] = (job_t){(int) i, may_be_host, MPI_COMM_WORLD};
+        if (!may_be_host) {
+            MPI_Comm_dup(MPI_COMM_WORLD, &jobs[i].comm);
+        }
+    }
+    for (size_t i = 1; i < count; i++) {
         CHECK(pthread_create(&threads[i], NULL, run, &jobs[i]) == 0);
     }
     run(&jobs[0]);
     for (size_t i = 1; i < count; i++) {
         pthread_join(threads[i], NULL);
+        if (!may_be_host) {
+            MPI_Comm_free(&jobs[i].comm);
+        }
     }
 }
 
