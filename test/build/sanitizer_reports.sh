@@ -36,6 +36,12 @@ race() {
         "$2${3:+$'\n\n  Location is heap block of size 8 at 0x10 allocated by main thread:\n'$3}"
 }
 
+# on_stack HEADING STACK STACK
+on_stack() {
+    warning 'data race' "$1 at 0x10 by thread T1:" "$2" \
+        'Previous write of size 8 at 0x10 by main thread:' "$3"$'\n\n  Location is stack of main thread.'
+}
+
 circle() {
     warning 'lock-order-inversion (potential deadlock)' \
         'Mutex M1 acquired here while holding mutex M2 in thread T1:' "$1" \
@@ -58,6 +64,9 @@ judged 1 race "$theirs" "$ours"
 judged 0 race "$theirs" "$ours" "$theirs"
 judged 1 race "$theirs" "$ours" "$ours"
 judged 1 race "$ours" "$ours" "$theirs"
+judged 0 on_stack 'Atomic read of size 1' "$theirs" "$ours"
+judged 1 on_stack 'Atomic read of size 1' "$ours" "$ours"
+judged 1 on_stack 'Read of size 8' "$theirs" "$ours"
 judged 1 leak "$ours"
 output_has "Direct leak" "(mca_btl_gpuipc.so+0x10)"
 judged 1 warning heap-use-after-free 'Write of size 8:' "$theirs" 'Previous write of size 8:' "$theirs"

@@ -92,7 +92,8 @@ static void many_stay_in_their_buffers(void)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     for (size_t i = 0; i < COUNT && world_rank == 1; i++) {
         gpu_fill(gpu_slice(whole, i * SENT + SENT / 2, SENT / 2), seed);
-        MPI_Irecv(whole.data + i * SENT, i % 2 == 0 ? 0 : 100, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &requests[i]);
+        MPI_Irecv(whole.data + i * SENT, i % 2 == 0 ? 0 : 100, MPI_BYTE, 0, 0, MPI_COMM_WORLD,
+                  &requests[i]);
     }
     MPI_Barrier(MPI_COMM_WORLD);
     for (size_t i = 0; i < COUNT; i++) {
