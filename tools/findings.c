@@ -2,11 +2,12 @@
 
 #include "child.h"
 #include "collectives.h"
+#include "parameter_files.h"
+#include "text.h"
 #include "util/size.h"
 
 #include <inttypes.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,19 +18,6 @@
 enum {
     RANKS_ON_A_NODE = 8
 };
-
-GPUIPC_PRINTF(1) static char *text(const char *format, ...)
-{
-    char *result = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&result, format, arguments);
-    va_end(arguments);
-    if (length < 0) {
-        die("vasprintf");
-    }
-    return result;
-}
 
 /* Takes the two texts. */
 static void add(finding_t **list, severity_t severity, const char *id, char *problem, char *remedy)
@@ -155,6 +143,11 @@ static void check_selection(finding_t **list, const openmpi_t *mpi)
         add(list, SEVERITY_BLOCKS, "other-pml",
             text("pml/%s wins selection, and only pml/ob1 sends through gpuipc.", mpi->pml),
             text("Add --mca pml ob1 --mca osc ^ucx."));
+    } else if (mpi->ucx_takes_windows) {
+        add(list, SEVERITY_SLOWS, "other-osc",
+            text(
+                "osc/ucx wins selection, and only osc/rdma reaches device windows through gpuipc."),
+            text("Add --mca osc ^ucx."));
     }
     char *selection = openmpi_parameter(mpi, "btl");
     if (!openmpi_list_allows(or_empty(selection), "gpuipc")) {
@@ -167,8 +160,49 @@ static void check_selection(finding_t **list, const openmpi_t *mpi)
     free(selection);
 }
 
+static char *remedy_for(const faulty_line_t *line)
+{
+    if (line->fault == LINE_NOT_A_SETTING) {
+        return text("Write it as NAME = VALUE in plain ASCII, or start it with #. The file must "
+                    "have Unix line ends, and not be in UTF-16.");
+    }
+    if (line->fault == LINE_REFUSED) {
+        return text("Give another. \"ompi_info --all\" begins with those that it takes.");
+    }
+    if (line->value[0] == '\0') {
+        return text("Give %s a value, or remove the line.", line->name);
+    }
+    return text("Make the line \"%s = %s\"%s.", line->name, line->value,
+                line->fault == LINE_HAS_RETURN ? ", and save the file with Unix line ends" : "");
+}
+
+static void check_parameter_files(finding_t **list, const openmpi_t *mpi)
+{
+    static const char *const faults[] = {
+        [LINE_NOT_A_SETTING] = "is not a setting",
+        [LINE_HAS_PREFIX] = "has no effect, since only the environment takes the prefix OMPI_MCA_",
+        [LINE_LACKS_VALUE] = "has no value, which in a user's own file crashes the mpirun of 5.0",
+        [LINE_HAS_RETURN] = "ends in a carriage return, which Open MPI takes as part of the value",
+        [LINE_HAS_QUOTES] = "has quotes, which Open MPI takes as part of the value",
+        [LINE_HAS_COMMENT] = "ends in a comment, which Open MPI takes as part of the value",
+        [LINE_REFUSED] = "has a value that Open MPI refuses"};
+    faulty_line_t *lines = parameter_files_examine(mpi);
+    for (const faulty_line_t *line = lines; line != NULL; line = line->next) {
+        add(list, line->stops_jobs ? SEVERITY_BLOCKS : SEVERITY_NOTE, "parameter-file",
+            text("Line %d of %s %s.", line->number, line->file, faults[line->fault]),
+            remedy_for(line));
+    }
+    parameter_files_free(lines);
+}
+
 static void check_openmpi(finding_t **list, const openmpi_t *mpi, const gpus_t *gpus)
 {
+    if (mpi->listing == NULL && (mpi->version != NULL || mpi->refused_parameter != NULL)) {
+        add(list, SEVERITY_BLOCKS, "mpi-does-not-start",
+            text("A parameter stops ompi_info (%s).", mpi->failure),
+            text("Check the MCA parameters in the environment and in the parameter files."));
+        return;
+    }
     if (mpi->listing == NULL) {
         add(list, SEVERITY_BLOCKS, "no-open-mpi",
             text("There is no working ompi_info on PATH (%s).", mpi->failure),
@@ -354,6 +388,7 @@ finding_t *findings_make(const openmpi_t *mpi, const gpus_t *gpus)
 {
     finding_t *list = NULL;
     check_openmpi(&list, mpi, gpus);
+    check_parameter_files(&list, mpi);
     check_gpus(&list, mpi, gpus);
     /* No verdict in gpuipc's favour without having seen it start. */
     if (findings_allow_use(list) && !mpi->gpuipc_started) {

@@ -1,6 +1,7 @@
 #include "openmpi.h"
 
 #include "child.h"
+#include "text.h"
 #include "util/library.h"
 #include "util/report.h"
 #include "util/size.h"
@@ -14,15 +15,6 @@
 #include <unistd.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-
-static char *copy_of(const char *text, size_t length)
-{
-    char *copy = strndup(text, length);
-    if (copy == NULL) {
-        die("strndup");
-    }
-    return copy;
-}
 
 /* What follows the first `key` in `text`, up to one of `ends`. */
 static char *after(const char *text, const char *key, const char *ends)
@@ -113,9 +105,10 @@ static int list_everything(void *unused)
     return EXIT_FAILURE;
 }
 
-static bool starts_with(const char *text, const char *start)
+static int list_without_files(void *unused)
 {
-    return strncmp(text, start, strlen(start)) == 0;
+    setenv("OMPI_MCA_mca_base_param_files", "none", 1);
+    return list_everything(unused);
 }
 
 /* Under mpirun or srun, MPI_Init would take the place of a rank, and wait for the others. */
@@ -138,11 +131,11 @@ static void leave_launcher(void)
     }
 }
 
-/* Open MPI tells its choices only to its log. */
-static int start_one_rank(void *mpi)
+/* Open MPI tells its choices only to its log. Returns libmpi, or NULL if MPI did not start. */
+static void *start_mpi(const openmpi_t *mpi)
 {
     static const char *const logs[] = {"OMPI_MCA_pml_base_verbose", "OMPI_MCA_btl_base_verbose",
-                                       "OMPI_MCA_coll_base_verbose",
+                                       "OMPI_MCA_coll_base_verbose", "OMPI_MCA_osc_base_verbose",
                                        "OMPI_MCA_accelerator_base_verbose"};
     leave_launcher();
     for (size_t i = 0; i < COUNT_OF(logs); i++) {
@@ -152,13 +145,42 @@ static int start_one_rank(void *mpi)
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 1);
     void *library = openmpi_load(mpi);
     int (*init)(int *, char ***) = NULL;
-    int (*finalize)(void) = NULL;
-    if (library == NULL || !gpuipc_find_function(library, "MPI_Init", &init) ||
-        !gpuipc_find_function(library, "MPI_Finalize", &finalize)) {
+    if (library == NULL || !gpuipc_find_function(library, "MPI_Init", &init)) {
         fprintf(stderr, "%s\n", library == NULL ? gpuipc_error() : "libmpi has no MPI_Init");
-        return EXIT_FAILURE;
+        return NULL;
     }
-    return init(NULL, NULL) == 0 && finalize() == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return init(NULL, NULL) == 0 ? library : NULL;
+}
+
+static int finish_mpi(void *library)
+{
+    int (*finalize)(void) = NULL;
+    return library != NULL && gpuipc_find_function(library, "MPI_Finalize", &finalize) &&
+                   finalize() == 0
+               ? EXIT_SUCCESS
+               : EXIT_FAILURE;
+}
+
+static int start_one_rank(void *mpi)
+{
+    return finish_mpi(start_mpi(mpi));
+}
+
+/* Open MPI's handles are pointers, and its predefined ones the addresses of these objects. */
+static int make_one_window(void *mpi)
+{
+    void *library = start_mpi(mpi);
+    int (*create)(void *, ptrdiff_t, int, void *, void *, void **) = NULL;
+    int (*release)(void **) = NULL;
+    uint64_t memory = 0;
+    void *window = NULL;
+    if (library != NULL && gpuipc_find_function(library, "MPI_Win_create", &create) &&
+        gpuipc_find_function(library, "MPI_Win_free", &release) &&
+        create(&memory, sizeof(memory), 1, dlsym(library, "ompi_mpi_info_null"),
+               dlsym(library, "ompi_mpi_comm_world"), &window) == 0) {
+        (void) release(&window);
+    }
+    return finish_mpi(library);
 }
 
 /* How a child ended, with the first of Open MPI's framed messages, or else with its last line. */
@@ -200,6 +222,26 @@ static char *gpuipc_said(const char *log, const char *start)
         *place = '\0';
     }
     return text;
+}
+
+/* From Open MPI's message on a value that is none of those that a parameter can have. */
+static char *refused_in(const char *output)
+{
+    return after(output, "\n  Variable     : ", "\n");
+}
+
+/* osc/ucx sets its priority by the network that it finds, when the first window is made. */
+static void try_window(openmpi_t *mpi)
+{
+    char *selection = openmpi_parameter(mpi, "osc");
+    if (mpi->failure == NULL && openmpi_has_component(mpi, "osc", "ucx") &&
+        openmpi_list_allows(selection != NULL ? selection : "", "ucx")) {
+        char *log = NULL;
+        (void) child_finish(child_start(make_one_window, mpi), &log);
+        mpi->ucx_takes_windows = strstr(log, "select: component ucx selected") != NULL;
+        free(log);
+    }
+    free(selection);
 }
 
 static void try_start(openmpi_t *mpi)
@@ -280,36 +322,56 @@ static gpuipc_settings_t read_settings(const openmpi_t *mpi)
         SWITCH(free_hooks)};
 }
 
+/* ompi_info may give up with a status of 0. Sets the error if it listed nothing. */
+static bool read_installation(openmpi_t *mpi, int (*list)(void *), char **listing)
+{
+    if (!child_finish(child_start(list, NULL), listing)) {
+        return false;
+    }
+    mpi->version = after(*listing, "\nompi:version:full:", "\n");
+    if (mpi->version == NULL) {
+        gpuipc_error_set("no listing");
+        return false;
+    }
+    mpi->prefix = after(*listing, "\npath:prefix:", "\n");
+    mpi->libdir = after(*listing, "\npath:libdir:", "\n");
+    mpi->sysconfdir = after(*listing, "\npath:sysconfdir:", "\n");
+    return true;
+}
+
 void openmpi_examine(openmpi_t *mpi)
 {
     char *listing = NULL;
     *mpi = (openmpi_t){0};
-    if (!child_finish(child_start(list_everything, NULL), &listing)) {
+    bool listed = read_installation(mpi, list_everything, &listing);
+    mpi->refused_parameter = refused_in(listing);
+    if (!listed) {
         mpi->failure = describe_failure(listing);
+        free(listing);
+        (void) read_installation(mpi, list_without_files, &listing);
         free(listing);
         return;
     }
     mpi->listing = listing;
-    mpi->version = after(listing, "\nompi:version:full:", "\n");
-    mpi->prefix = after(listing, "\npath:prefix:", "\n");
-    mpi->libdir = after(listing, "\npath:libdir:", "\n");
     mpi->plugin_file = find_file(mpi, "btl");
     mpi->coll = find_link(mpi, "coll");
     mpi->op = find_link(mpi, "op");
     mpi->plugin_loads = openmpi_has_component(mpi, "btl", "gpuipc");
     mpi->plugin_misfit = after(listing, "gpuipc: not used: ", "\n");
     try_start(mpi);
+    try_window(mpi);
     mpi->has_settings = mpi->plugin_loads && mpi->bad_parameter == NULL;
     mpi->settings = read_settings(mpi);
 }
 
 void openmpi_free(openmpi_t *mpi)
 {
-    char *const texts[] = {mpi->listing,         mpi->version,       mpi->prefix,
-                           mpi->libdir,          mpi->plugin_file,   mpi->failure,
-                           mpi->bad_parameter,   mpi->pml,           mpi->accelerator,
-                           mpi->gpuipc_declined, mpi->plugin_misfit, mpi->unknown_parameter,
-                           mpi->coll.file,       mpi->op.file,       mpi->coll_declined};
+    char *const texts[] = {
+        mpi->listing,          mpi->version,         mpi->prefix,        mpi->libdir,
+        mpi->plugin_file,      mpi->failure,         mpi->bad_parameter, mpi->pml,
+        mpi->accelerator,      mpi->gpuipc_declined, mpi->plugin_misfit, mpi->unknown_parameter,
+        mpi->coll.file,        mpi->op.file,         mpi->coll_declined, mpi->sysconfdir,
+        mpi->refused_parameter};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         free(texts[i]);
     }

@@ -14,11 +14,15 @@ typedef struct {
 } component_link_t;
 
 typedef struct {
-    /* The output of ompi_info. If it is NULL, `failure` says why and nothing else is set. */
+    /* The output of ompi_info. If it is NULL, `failure` says why, and the next five may be set. */
     char *listing;
     char *version;
     char *prefix;
     char *libdir;
+    char *sysconfdir;
+    /* The first of Open MPI's own parameters whose value it did not take. */
+    char *refused_parameter;
+
     /* The first file of our plugin's name in the component path. */
     char *plugin_file;
     bool plugin_loads;
@@ -37,6 +41,8 @@ typedef struct {
     char *unknown_parameter;
     char *pml;
     char *accelerator;
+    /* Never set for 4.1, which does not log that choice. */
+    bool ucx_takes_windows;
     bool gpuipc_started;
     /* Why gpuipc has no driver. */
     char *gpuipc_declined;

@@ -18,10 +18,12 @@ static const char *known(const char *text)
 static void print_software(const openmpi_t *mpi, const gpus_t *gpus)
 {
     printf("gpuipc     %s, built for Open MPI %s\n", GPUIPC_VERSION, GPUIPC_OMPI_VERSION);
-    if (mpi->listing == NULL) {
-        printf("Open MPI   none on PATH\n");
+    if (mpi->version == NULL) {
+        printf("Open MPI   none on PATH that works\n");
     } else {
-        printf("Open MPI   %s in %s\n", known(mpi->version), known(mpi->prefix));
+        printf("Open MPI   %s in %s\n", mpi->version, known(mpi->prefix));
+    }
+    if (mpi->listing != NULL) {
         printf("Plugin     %s\n", mpi->plugin_file != NULL ? mpi->plugin_file : "not found");
         printf("Selected   pml/%s, accelerator/%s\n", known(mpi->pml), known(mpi->accelerator));
     }
