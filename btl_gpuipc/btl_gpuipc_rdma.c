@@ -52,6 +52,8 @@ mca_btl_base_registration_handle_t *mca_btl_gpuipc_register_mem(mca_btl_base_mod
                             gpuipc_last_checked_address(), &handle->offer);
     } else if (handle != NULL) {
         gpuipc_message_offer(gpuipc_runtime.engine, endpoint->peer, base, size, &handle->offer);
+        gpuipc_count(&gpuipc_runtime.counters, GPUIPC_COUNT_LARGE_SENDS, 1);
+        gpuipc_count(&gpuipc_runtime.counters, GPUIPC_COUNT_LARGE_SEND_BYTES, size);
     }
     return handle;
 }

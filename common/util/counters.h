@@ -22,6 +22,8 @@
     X(STAGED_BYTES, staged_bytes, false, "Bytes received through the device ring")                 \
     X(HOST_STAGED_MESSAGES, host_staged_messages, false, "Device messages through host memory")    \
     X(HOST_STAGED_BYTES, host_staged_bytes, false, "Bytes of device messages through the host")    \
+    X(LARGE_SENDS, large_sends, false, "Messages that this rank left for their receiver to get")   \
+    X(LARGE_SEND_BYTES, large_send_bytes, false, "Bytes in those messages")                        \
     X(BATCHED_COPIES, batched_copies, false, "Device copies that shared a kernel with others")     \
     X(KERNEL_BLOCKS, kernel_blocks, false,                                                         \
       "Blocks of datatypes that a kernel gathered or scattered")                                   \

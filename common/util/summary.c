@@ -41,9 +41,20 @@ static void put_paths(FILE *out, const gpuipc_counters_t *counters, bool *shown)
             any = shown[i] = shown[i + 1] = true;
         }
     }
-    if (!any) {
-        fputs("\n  messages: none counted here; large ones are counted by their receiver", out);
+    if (!any && gpuipc_counter(counters, GPUIPC_COUNT_LARGE_SENDS) == 0) {
+        fputs("\n  messages: none", out);
     }
+}
+
+static void put_large_sends(FILE *out, const gpuipc_counters_t *counters, bool *shown)
+{
+    uint64_t sends = gpuipc_counter(counters, GPUIPC_COUNT_LARGE_SENDS);
+    if (sends > 0) {
+        fprintf(out, "\n  sent:     %" PRIu64 " large (", sends);
+        put_bytes(out, gpuipc_counter(counters, GPUIPC_COUNT_LARGE_SEND_BYTES));
+        fputs("), whose paths their receivers count", out);
+    }
+    shown[GPUIPC_COUNT_LARGE_SENDS] = shown[GPUIPC_COUNT_LARGE_SEND_BYTES] = true;
 }
 
 static void put_group(FILE *out, const gpuipc_counters_t *counters, bool *shown, const char *label,
@@ -78,6 +89,7 @@ char *gpuipc_summary(const gpuipc_counters_t *counters)
     }
     bool shown[GPUIPC_COUNTER_TOTAL] = {false};
     put_paths(out, counters, shown);
+    put_large_sends(out, counters, shown);
     put_group(out, counters, shown, "coll:", "coll_");
     put_group(out, counters, shown, "fallback:", "fallback_");
     put_group(out, counters, shown, "cache:", "cache_");
