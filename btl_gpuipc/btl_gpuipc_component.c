@@ -2,6 +2,7 @@
 #include "btl_gpuipc.h"
 
 #include "opal/mca/btl/base/base.h"
+#include "opal/util/proc.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,10 +19,10 @@ static int component_close(void)
 }
 
 /* A list of components to leave out starts with a caret, and does not have us if we run. */
-static bool is_asked_for_by_name(void)
+static bool is_asked_for_by_name(const char *component)
 {
     const char *list = opal_btl_base_framework.framework_selection;
-    return list != NULL && list[0] != '^' && strstr(list, "gpuipc") != NULL;
+    return list != NULL && list[0] != '^' && strstr(list, component) != NULL;
 }
 
 static mca_btl_base_module_t **component_init(int *count, bool progress_threads, bool mpi_threads)
@@ -30,8 +31,18 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     (void) mpi_threads;
     const gpuipc_env_t *env = &gpuipc_runtime.env;
     *count = 0;
-    bool named = is_asked_for_by_name();
-    if (!gpuipc_runtime_configure()) {
+    bool has_driver = gpuipc_runtime_configure();
+    bool named = is_asked_for_by_name("gpuipc");
+    /* gpuipc also does the work of btl/self, so a list with it often lacks that. */
+    if (named && !gpuipc_runtime.options.enable) {
+        named = false;
+        if (!is_asked_for_by_name("self") && opal_process_info.my_local_rank == 0) {
+            gpuipc_log(
+                &env->report, GPUIPC_LOG_ALWAYS,
+                "btl_gpuipc_enable is off, but the parameter btl relies on gpuipc; unset btl");
+        }
+    }
+    if (!has_driver) {
         bool wants_to_know =
             gpuipc_runtime.options.vendor != NULL || gpuipc_runtime.options.summary;
         gpuipc_log(&env->report, wants_to_know ? GPUIPC_LOG_ALWAYS : GPUIPC_LOG_DECISION, "%s: %s",

@@ -99,6 +99,8 @@ static const number_t numbers[] = {
 };
 
 static const switch_t switches[] = {
+    {"enable", true, OPAL_INFO_LVL_1, &options.enable,
+     "If off, the job runs without gpuipc's transport, collectives and reductions"},
     {"summary", false, OPAL_INFO_LVL_1, &options.summary,
      "Have each rank print its messages by path, its fallbacks and its cache at MPI_Finalize"},
     {"warn_host_staging", true, OPAL_INFO_LVL_2, &SETTINGS.warn_host_staging,
@@ -143,6 +145,8 @@ static const number_t coll_numbers[] = {
 /* MCA's side of each parameter: the BTL's numbers, switches and choices, then the collectives'. */
 enum {
     FIRST_SWITCH = COUNT_OF(numbers),
+    ENABLE = FIRST_SWITCH,
+    SUMMARY,
     VENDOR = FIRST_SWITCH + COUNT_OF(switches),
     DIRECT_COPY,
     FIRST_OF_COLL,
@@ -371,6 +375,12 @@ bool gpuipc_params_read_collectives(const gpuipc_report_t *report, gpuipc_option
 
 const gpuipc_options_t *gpuipc_params_read(const gpuipc_report_t *report)
 {
+    if (!read_variable(ENABLE) || !read_variable(SUMMARY)) {
+        return NULL;
+    }
+    if (!options.enable) {
+        return &options;
+    }
     if (!read_variables(report, "btl", 0, FIRST_OF_COLL)) {
         return NULL;
     }

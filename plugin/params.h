@@ -18,6 +18,8 @@ typedef struct {
     gpuipc_settings_t engine;
     /* NULL leaves the choice to Open MPI. */
     const gpuipc_vendor_t *vendor;
+    /* If this is off, only `summary` has been read besides. */
+    bool enable;
     bool wrap_accelerator;
     bool wrap_pml;
     bool device_temporaries;

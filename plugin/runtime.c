@@ -60,7 +60,8 @@ bool gpuipc_runtime_configure(void)
     gpuipc_params_allow_writes(false);
     runtime->options = *options;
     env->settings = options->engine;
-    env->device = gpuipc_find_driver(options->vendor);
+    gpuipc_error_set("btl_gpuipc_enable is off");
+    env->device = options->enable ? gpuipc_find_driver(options->vendor) : NULL;
     return env->device != NULL;
 }
 

@@ -1,5 +1,5 @@
 bin_PROGRAMS = gpuipc-info
-dist_man_MANS = gpuipc-info.1
+dist_man_MANS = gpuipc-info.1 gpuipc.7
 
 # Relative, so that the installed tree may be moved.
 components_from_bindir = $(shell realpath -ms --relative-to='$(bindir)' '$(componentdir)')

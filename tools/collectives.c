@@ -65,7 +65,7 @@ static collectives_state_t state_of(const openmpi_t *mpi, const gpus_t *gpus)
 {
     bool sees_devices = mpi->accelerator != NULL && strcmp(mpi->accelerator, "null") != 0;
     if (!mpi->plugin_loads || mpi->failure != NULL || gpus->vendor == NULL || !sees_devices ||
-        mpi->gpuipc_declined != NULL) {
+        mpi->gpuipc_declined != NULL || !openmpi_switch(mpi, "btl_gpuipc_enable", true)) {
         return COLLECTIVES_NO_PLUGIN;
     }
     if (mpi->coll.file == NULL) {

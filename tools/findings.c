@@ -218,8 +218,12 @@ static void check_openmpi(finding_t **list, const openmpi_t *mpi, const gpus_t *
     }
     check_plugin(list, mpi);
     check_selection(list, mpi);
-    if (check_gpu_support(list, mpi, gpus) && mpi->gpuipc_declined != NULL &&
-        gpus->vendor != NULL) {
+    bool sees_devices = check_gpu_support(list, mpi, gpus);
+    if (!openmpi_switch(mpi, "btl_gpuipc_enable", true)) {
+        add(list, SEVERITY_BLOCKS, "turned-off",
+            text("btl_gpuipc_enable is off, so no part of gpuipc is used."),
+            text("Add --mca btl_gpuipc_enable 1."));
+    } else if (sees_devices && mpi->gpuipc_declined != NULL && gpus->vendor != NULL) {
         add(list, SEVERITY_BLOCKS, "gpuipc-declines",
             text("gpuipc would carry no device buffers: %s.", mpi->gpuipc_declined),
             text("Remove that cause. btl_gpuipc_vendor is best left at auto."));

@@ -52,7 +52,7 @@ and the benchmark gpuipc-bench.
 %install
 %make_install
 # Where the files are depends on Open MPI. Manual pages may yet be compressed.
-find %{buildroot} ! -type d -printf '/%%P\n' | sed 's/\.1$/.1*/' >installed-files
+find %{buildroot} ! -type d -printf '/%%P\n' | sed 's/\.[17]$/&*/' >installed-files
 find %{buildroot} -type d -name gpuipc -path '*/modulefiles/gpuipc' -printf '%%%%dir /%%P\n' \
     >>installed-files
 %if %{defined gpuipc_name}

@@ -117,7 +117,7 @@ EXTRA_DIST = cases launch run sanitizer-reports \
 	scripts/real_hip_runtime.sh scripts/vendor.sh scripts/with_runtime.sh
 EXTRA_DIST += scripts/info_common.sh scripts/info_dev_shm.sh scripts/info_obstacles.sh \
 	scripts/info_parameter_files.sh scripts/info_report.sh scripts/info_ucx.sh \
-	scripts/parameter_sources.sh scripts/summary.sh
+	scripts/parameter_sources.sh scripts/summary.sh scripts/turned_off.sh
 EXTRA_DIST += scripts/busy_pcie_links.sh scripts/links.sh scripts/numa.sh scripts/wrong_openmpi.sh
 EXTRA_DIST += scripts/watcher_calls.sh
 EXTRA_DIST += scripts/local_symbols.sh scripts/two_copies.sh scripts/warns_beside_stopped.sh \

@@ -57,7 +57,7 @@ holds() {
 }
 
 # shellcheck disable=SC2034
-tool_files=(bin/gpuipc-{bench,info} share/man/man1/gpuipc-{bench,info}.1
+tool_files=(bin/gpuipc-{bench,info} share/man/man1/gpuipc-{bench,info}.1 share/man/man7/gpuipc.7
     "share/modulefiles/gpuipc/$version")
 # shellcheck disable=SC2034
 plugin_files=(mca_{btl,coll,op}_gpuipc.so)

@@ -18,6 +18,7 @@ blocked_by outranked 'btl/smcuda would carry' --mca btl ^uct --mca btl_gpuipc_ex
 blocked_by bad-parameter 'btl_gpuipc_ring_size is ..banana' --mca btl_gpuipc_ring_size banana
 blocked_by gpuipc-declines 'would carry no device buffers: .*hip' --mca btl_gpuipc_vendor hip
 blocked_by mpi-does-not-start 'MPI_Init.*nonesuch' --mca pml nonesuch
+blocked_by turned-off '"obstacle": "plugin not in use"' --mca btl ^uct --mca btl_gpuipc_enable 0
 finds ipc-off --mca btl_gpuipc_use_ipc off
 pair_is 0 0 'same device' works host-staged host-staged host-staged
 finds frees-watched --mca btl_gpuipc_free_hooks 0
