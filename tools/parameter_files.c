@@ -78,7 +78,7 @@ static void check_setting(reader_t *reader, const char *name, const char *writte
         add_line(reader, LINE_LACKS_VALUE, name, "");
     } else if (starts_with(name, VARIABLE_PREFIX)) {
         add_line(reader, LINE_HAS_PREFIX, name + strlen(VARIABLE_PREFIX), value);
-    } else if (value_matters && !starts_with(written, value)) {
+    } else if (value_matters && strchr("\"'", written[0]) != NULL && value[0] != written[0]) {
         add_line(reader, LINE_HAS_QUOTES, name, value);
     } else if (value_matters && after_value[strspn(after_value, BLANKS)] != '\0') {
         add_line(reader, strchr(after_value, '#') != NULL ? LINE_HAS_COMMENT : LINE_HAS_RETURN,

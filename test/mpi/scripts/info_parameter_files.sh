@@ -26,13 +26,14 @@ blocked_by 'mpi-does-not-start parameter-file' 'Valid values'
 blames blocks 1 'has a value that Open MPI refuses' 'Give another'
 
 printf '%s\n' 'opal_cuda_support = "1"' 'btl =' 'export OMPI_MCA_pml=ob1' 'OMPI_MCA_osc = ^ucx' \
-    'site_note = a # why' >"$file"
-blocked_by "mpi-does-not-start$(printf ' parameter-file%.0s' {1..5})" 'A parameter stops ompi_info'
+    'site_note = a # why' 'site_name = ""' >"$file"
+blocked_by "mpi-does-not-start$(printf ' parameter-file%.0s' {1..6})" 'A parameter stops ompi_info'
 blames blocks 1 'has quotes' 'Make the line \\"opal_cuda_support = 1\\"'
 blames "$(is_openmpi_4 && echo note || echo blocks)" 2 'has no value' 'Give btl a value'
 blames note 3 'is not a setting' 'Write it as NAME = VALUE'
 blames note 4 'has no effect' 'Make the line \\"osc = \^ucx\\"'
 blames note 5 'ends in a comment' 'Make the line \\"site_note = a\\"'
+blames note 6 'has quotes' 'Give site_name a value'
 
 printf '%s\r' '# From an old Mac' 'btl = gpuipc' >"$file"
 finds parameter-file --mca opal_cuda_support 1 --mca btl gpuipc
