@@ -2,7 +2,6 @@
 #include "btl_gpuipc.h"
 
 #include "opal/mca/btl/base/base.h"
-#include "opal/util/proc.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,15 +31,13 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     const gpuipc_env_t *env = &gpuipc_runtime.env;
     *count = 0;
     bool has_driver = gpuipc_runtime_configure();
-    bool named = is_asked_for_by_name("gpuipc");
-    /* gpuipc also does the work of btl/self, so a list with it often lacks that. */
-    if (named && !gpuipc_runtime.options.enable) {
-        named = false;
-        if (!is_asked_for_by_name("self") && opal_process_info.my_local_rank == 0) {
-            gpuipc_log(
-                &env->report, GPUIPC_LOG_ALWAYS,
-                "btl_gpuipc_enable is off, but the parameter btl relies on gpuipc; unset btl");
-        }
+    bool named = gpuipc_runtime.options.enable && is_asked_for_by_name("gpuipc");
+    /* gpuipc also does the work of btl/self, and Open MPI 4.1 crashes with no transport at all. */
+    if (!gpuipc_runtime.options.enable && is_asked_for_by_name("gpuipc") &&
+        !is_asked_for_by_name("self")) {
+        gpuipc_error_set("btl_gpuipc_enable is off, but the parameter btl relies on gpuipc; "
+                         "unset btl");
+        gpuipc_runtime_stop_job("bad parameter");
     }
     if (!has_driver) {
         bool wants_to_know =
