@@ -9,14 +9,6 @@
 /* Open MPI takes any higher priority for this one. */
 #define HIGHEST_PRIORITY 100
 
-static bool may_be_selected(const openmpi_t *mpi, const char *name)
-{
-    char *selection = openmpi_parameter(mpi, "coll");
-    bool allowed = openmpi_list_allows(selection != NULL ? selection : "", name);
-    free(selection);
-    return allowed;
-}
-
 /* 0 for a negative one too. */
 static uint64_t priority_of(const openmpi_t *mpi, const char *component)
 {
@@ -38,7 +30,7 @@ static bool is_rival(const openmpi_t *mpi, const char *component)
     }
     char name[GPUIPC_TEXT_MAX / 2];
     snprintf(name, sizeof(name), "coll_%s_enable", component);
-    return may_be_selected(mpi, component) && openmpi_switch(mpi, name, true);
+    return openmpi_may_select(mpi, "coll", component) && openmpi_switch(mpi, name, true);
 }
 
 /* Most components decline a lone rank, so the trial does not show these. */
@@ -74,7 +66,7 @@ static collectives_state_t state_of(const openmpi_t *mpi, const gpus_t *gpus)
     if (mpi->coll.is_copy) {
         return COLLECTIVES_COPY;
     }
-    if (!may_be_selected(mpi, "gpuipc")) {
+    if (!openmpi_may_select(mpi, "coll", "gpuipc")) {
         return COLLECTIVES_TURNED_OFF;
     }
     return mpi->coll_enabled ? COLLECTIVES_SERVED : COLLECTIVES_DECLINED;

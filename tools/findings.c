@@ -119,13 +119,13 @@ static bool check_gpu_support(finding_t **list, const openmpi_t *mpi, const gpus
     return false;
 }
 
-static void check_rivals(finding_t **list, const openmpi_t *mpi, const char *selection)
+static void check_rivals(finding_t **list, const openmpi_t *mpi)
 {
     static const char *const rivals[] = {"smcuda", "sm", "vader"};
     uint64_t ours = openmpi_size(mpi, "btl_gpuipc_exclusivity", UINT64_MAX);
     for (size_t i = 0; i < sizeof(rivals) / sizeof(rivals[0]); i++) {
         uint64_t theirs = openmpi_exclusivity(mpi, rivals[i]);
-        if (theirs > ours && openmpi_list_allows(selection, rivals[i])) {
+        if (theirs > ours && openmpi_may_select(mpi, "btl", rivals[i])) {
             add(list, SEVERITY_BLOCKS, "outranked",
                 text("btl/%s would carry the messages: its exclusivity is %" PRIu64
                      ", and gpuipc's %" PRIu64 ".",
@@ -150,12 +150,12 @@ static void check_selection(finding_t **list, const openmpi_t *mpi)
             text("Add --mca osc ^ucx."));
     }
     char *selection = openmpi_parameter(mpi, "btl");
-    if (!openmpi_list_allows(or_empty(selection), "gpuipc")) {
+    if (!openmpi_may_select(mpi, "btl", "gpuipc")) {
         add(list, SEVERITY_BLOCKS, "not-in-btl-list",
             text("The parameter btl is \"%s\", which leaves gpuipc out.", or_empty(selection)),
             text("Add --mca btl gpuipc, or for several nodes --mca btl gpuipc,tcp."));
     } else {
-        check_rivals(list, mpi, or_empty(selection));
+        check_rivals(list, mpi);
     }
     free(selection);
 }

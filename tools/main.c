@@ -1,6 +1,7 @@
 /* gpuipc-info: whether gpuipc would be used on this node, by which paths, and if not, why. */
 #include "child.h"
 #include "print.h"
+#include "text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,11 +31,11 @@ static _Noreturn void refuse(const char *argument, const char *complaint)
 
 static void set_parameter(const char *name, const char *value)
 {
-    char *variable = NULL;
     if (name[0] == '\0' || name[0] == '-' || strchr(name, '=') != NULL) {
         refuse("--mca", "takes a name and a value, as two words");
     }
-    if (asprintf(&variable, "OMPI_MCA_%s", name) < 0 || setenv(variable, value, 1) != 0) {
+    char *variable = text("OMPI_MCA_%s", name);
+    if (setenv(variable, value, 1) != 0) {
         die("setenv");
     }
     free(variable);

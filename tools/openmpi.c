@@ -73,7 +73,7 @@ bool openmpi_has_component(const openmpi_t *mpi, const char *framework, const ch
     return mpi->listing != NULL && strstr(mpi->listing, key) != NULL;
 }
 
-bool openmpi_list_allows(const char *selection, const char *name)
+static bool list_allows(const char *selection, const char *name)
 {
     bool excludes = selection[0] == '^';
     for (const char *at = selection + excludes; *at != '\0'; at += *at == ',') {
@@ -84,6 +84,19 @@ bool openmpi_list_allows(const char *selection, const char *name)
         at += length;
     }
     return excludes || selection[0] == '\0';
+}
+
+bool openmpi_may_select(const openmpi_t *mpi, const char *framework, const char *name)
+{
+    char *selection = openmpi_parameter(mpi, framework);
+    bool allowed = selection == NULL || list_allows(selection, name);
+    free(selection);
+    return allowed;
+}
+
+bool openmpi_is_4(const openmpi_t *mpi)
+{
+    return mpi->version != NULL && starts_with(mpi->version, "4.");
 }
 
 void *openmpi_load(const openmpi_t *mpi)
@@ -233,15 +246,14 @@ static char *refused_in(const char *output)
 /* osc/ucx sets its priority by the network that it finds, when the first window is made. */
 static void try_window(openmpi_t *mpi)
 {
-    char *selection = openmpi_parameter(mpi, "osc");
-    if (mpi->failure == NULL && openmpi_has_component(mpi, "osc", "ucx") &&
-        openmpi_list_allows(selection != NULL ? selection : "", "ucx")) {
+    bool has_other_pml = mpi->pml != NULL && strcmp(mpi->pml, "ob1") != 0;
+    if (mpi->failure == NULL && !has_other_pml && !openmpi_is_4(mpi) &&
+        openmpi_has_component(mpi, "osc", "ucx") && openmpi_may_select(mpi, "osc", "ucx")) {
         char *log = NULL;
         (void) child_finish(child_start(make_one_window, mpi), &log);
         mpi->ucx_takes_windows = strstr(log, "select: component ucx selected") != NULL;
         free(log);
     }
-    free(selection);
 }
 
 static void try_start(openmpi_t *mpi)
@@ -277,7 +289,7 @@ static void try_start(openmpi_t *mpi)
         free(line);
     }
     /* 4.1 has no such framework, and only the switch. */
-    if (starts_with(mpi->version != NULL ? mpi->version : "", "4.")) {
+    if (openmpi_is_4(mpi)) {
         const char *name = openmpi_switch(mpi, "opal_cuda_support", false) ? "cuda" : "null";
         free(mpi->accelerator);
         mpi->accelerator = copy_of(name, strlen(name));

@@ -41,7 +41,7 @@ typedef struct {
     char *unknown_parameter;
     char *pml;
     char *accelerator;
-    /* Never set for 4.1, which does not log that choice. */
+    /* Not tried under another PML than ob1, nor in 4.1, which does not log that choice. */
     bool ucx_takes_windows;
     bool gpuipc_started;
     /* Why gpuipc has no driver. */
@@ -62,8 +62,9 @@ uint64_t openmpi_size(const openmpi_t *mpi, const char *name, uint64_t otherwise
 /* Of a BTL, as it would be in a job with GPUs; 0 if there is no such BTL. */
 uint64_t openmpi_exclusivity(const openmpi_t *mpi, const char *btl);
 bool openmpi_has_component(const openmpi_t *mpi, const char *framework, const char *name);
-/* Whether MCA's list of components, which a caret turns round, lets this one run. */
-bool openmpi_list_allows(const char *selection, const char *name);
+/* Whether the framework's list of components, which a caret turns round, lets this one run. */
+bool openmpi_may_select(const openmpi_t *mpi, const char *framework, const char *name);
+bool openmpi_is_4(const openmpi_t *mpi);
 
 /* Loads libmpi and what it needs, such as its hwloc, into this process. Sets the error. */
 void *openmpi_load(const openmpi_t *mpi);

@@ -169,10 +169,8 @@ faulty_line_t *parameter_files_examine(const openmpi_t *mpi)
     faulty_line_t *lines = NULL;
     const char *chosen = getenv(VARIABLE_PREFIX "mca_base_param_files");
     /* From 5.0 on, mpirun reads the user's file for the ranks, whichever files are chosen. */
-    reader_t reader = {.mpi = mpi,
-                       .launcher_reads_it =
-                           mpi->version != NULL && !starts_with(mpi->version, "4."),
-                       .end = &lines};
+    reader_t reader = {
+        .mpi = mpi, .launcher_reads_it = mpi->version != NULL && !openmpi_is_4(mpi), .end = &lines};
     if (chosen == NULL || reader.launcher_reads_it) {
         check_file_in(&reader, getenv("HOME"), ".openmpi/mca-params.conf");
     }
