@@ -106,7 +106,11 @@ int mca_btl_gpuipc_get(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *en
         return mca_btl_gpuipc_window_access(endpoint, remote_address, &offer, size, false,
                                             &completion);
     }
-    get_t *get = size <= gpuipc_receive_length_at(local_address) ? malloc(sizeof(*get)) : NULL;
+    /* An overrun of a temporary would spoil other messages, so its length is never in doubt. */
+    const gpuipc_temporary_t *temporary =
+        gpuipc_temporary_at(gpuipc_runtime.temporaries, local_address);
+    uint64_t room = temporary != NULL ? temporary->size : gpuipc_receive_length_at(local_address);
+    get_t *get = size <= room ? malloc(sizeof(*get)) : NULL;
     if (get == NULL) {
         return OPAL_ERROR;
     }
@@ -114,7 +118,8 @@ int mca_btl_gpuipc_get(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *en
                                       .local = local_address,
                                       .remote = remote_address,
                                       .size = size,
-                                      .offer = offer},
+                                      .offer = offer,
+                                      .scatter = temporary != NULL ? temporary->scatter : NULL},
                              .local_posted = gpuipc_receives_are_noted(),
                              .remote_posted = true,
                              .copy_host = copy_host,

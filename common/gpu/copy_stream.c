@@ -22,8 +22,9 @@ typedef struct gpuipc_copy_stream {
     /* Not yet in the stream. Copies are held back only behind others. */
     gpuipc_fifo_t held;
     gpuipc_batch_t batch;
-    gpuipc_layout_copies_t packings;
     uint64_t held_bytes;
+    gpuipc_fifo_t held_packings;
+    gpuipc_layout_copies_t packings;
     uint64_t unmarked_bytes;
     uint32_t unmarked_ops;
     uint32_t spare_count;
@@ -166,20 +167,21 @@ static void start_packings(gpuipc_workspace_t *workspace, stream_t *stream)
         if (!launched) {
             copy_blocks(workspace->env, stream, &job->copies[i]);
         }
-        add_started(stream, op_of(gpuipc_fifo_pop(&stream->held)), job->copies[i].bytes);
+        add_started(stream, op_of(gpuipc_fifo_pop(&stream->held_packings)), job->copies[i].bytes);
     }
     job->count = 0;
 }
 
 void gpuipc_workspace_submit_packing(gpuipc_workspace_t *workspace, uint32_t stream,
-                                     gpuipc_op_t *op, const gpuipc_layout_copy_t *copy)
+                                     gpuipc_op_t *op, const gpuipc_layout_copy_t *copy,
+                                     const gpuipc_device_info_t *remote)
 {
-    stream_t *on = &workspace->streams[stream];
     gpuipc_scope_t scope;
     gpuipc_workspace_enter(workspace, &scope);
     gpuipc_lock(&workspace->streams_lock);
+    stream_t *on = stream_to(workspace, &workspace->streams[stream], remote);
     gpuipc_layout_copies_add(&on->packings, copy);
-    gpuipc_fifo_push(&on->held, &op->item);
+    gpuipc_fifo_push(&on->held_packings, &op->item);
     if (on->ops.first == NULL || on->packings.count == GPUIPC_MOST_LAYOUT_COPIES) {
         start_packings(workspace, on);
     }

@@ -46,11 +46,12 @@ void gpuipc_copy_streams_free(gpuipc_workspace_t *workspace);
 gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t stream,
                                         gpuipc_op_t *op, const gpuipc_copy_t *copy);
 /*
- * The same for what gpuipc_packed_copy gives, on a stream that takes nothing else. Without kernels
- * each block is copied by itself. A failure ends the job.
+ * The same for what gpuipc_packed_copy gives; `remote` is as in a copy. Without kernels each block
+ * is copied by itself. A failure ends the job.
  */
 void gpuipc_workspace_submit_packing(gpuipc_workspace_t *workspace, uint32_t stream,
-                                     gpuipc_op_t *op, const gpuipc_layout_copy_t *copy);
+                                     gpuipc_op_t *op, const gpuipc_layout_copy_t *copy,
+                                     const gpuipc_device_info_t *remote);
 /* `streams` has a bit for each. Never waits, and returns how many copies have ended. */
 int gpuipc_workspace_poll(gpuipc_workspace_t *workspace, uint32_t streams);
 

@@ -54,6 +54,16 @@ bool gpuipc_layout_walk(const gpuipc_layout_t *layout, uint64_t address, uint64_
 gpuipc_layout_copy_t gpuipc_packed_copy(const gpuipc_layout_t *layout, uint64_t address,
                                         uint64_t packed, uint64_t bytes, bool scatters);
 
+/*
+ * Where the bytes that are bound for a temporary belong in the end. Whoever brings them may put
+ * them there at once, with a kernel, and then says so.
+ */
+typedef struct {
+    const gpuipc_layout_t *layout;
+    uint64_t address;
+    _Atomic bool done;
+} gpuipc_scatter_t;
+
 /* Adds a copy of some bytes to a job that has room. It sets what follows from them. */
 void gpuipc_layout_copies_add(gpuipc_layout_copies_t *job, const gpuipc_layout_copy_t *copy);
 

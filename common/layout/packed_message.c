@@ -105,6 +105,11 @@ bool gpuipc_packed_message_begin(gpuipc_packed_message_t *message, bool on_host)
         gpuipc_prior_work_forget(env, &message->prior_work);
         return false;
     }
+    message->scatter = (gpuipc_scatter_t){.layout = &message->layout, .address = message->address};
+    if (message->scatters && !on_host && message->prior_work.event == NULL &&
+        atomic_load(&message->workspace->kernels_state) == GPUIPC_KERNELS_USABLE) {
+        message->temporary.scatter = &message->scatter;
+    }
     atomic_store(&message->state, GPUIPC_PACKED_WAITING);
     atomic_fetch_add(&message->workspace->users, 1);
     return true;
@@ -124,6 +129,9 @@ static bool lacks_kernels(const gpuipc_packed_message_t *message)
 bool gpuipc_packed_message_copy(gpuipc_packed_message_t *message, uint64_t bytes, bool may_load)
 {
     const gpuipc_env_t *env = env_of(message);
+    if (atomic_load(&message->scatter.done)) {
+        return true;
+    }
     if (atomic_load(&message->state) != GPUIPC_PACKED_WAITING) {
         return atomic_load(&message->state) == GPUIPC_PACKED_COPIED;
     }
@@ -145,7 +153,7 @@ bool gpuipc_packed_message_copy(gpuipc_packed_message_t *message, uint64_t bytes
     atomic_store(&message->state, GPUIPC_PACKED_COPYING);
     message->op.ended = copied;
     gpuipc_workspace_submit_packing(message->workspace, message->temporaries->stream, &message->op,
-                                    &copy);
+                                    &copy, NULL);
     return false;
 }
 

@@ -1,6 +1,7 @@
 /*
  * A message with gaps, gathered into a temporary before it is sent or scattered from one after it
- * has arrived. The caller owns the object, and one thread at a time uses it.
+ * has arrived. One that is read directly is scattered as it is read. The caller owns the object,
+ * and one thread at a time uses it.
  */
 #ifndef GPUIPC_LAYOUT_PACKED_MESSAGE_H
 #define GPUIPC_LAYOUT_PACKED_MESSAGE_H
@@ -20,6 +21,7 @@ typedef struct {
     gpuipc_workspace_t *workspace;
     gpuipc_temporary_t temporary;
     gpuipc_prior_work_t prior_work;
+    gpuipc_scatter_t scatter;
     gpuipc_op_t op;
     _Atomic enum {
         GPUIPC_PACKED_WAITING,

@@ -32,7 +32,8 @@ static bool take_from(arena_t *arena, uint64_t size, gpuipc_temporary_t *tempora
     if ((uint64_t) (arena->base + arena->size - start) < size) {
         return false;
     }
-    *temporary = (gpuipc_temporary_t){start, size, arena, *place};
+    *temporary =
+        (gpuipc_temporary_t){.address = start, .size = size, .arena = arena, .next = *place};
     *place = temporary;
     return true;
 }
@@ -131,23 +132,23 @@ void gpuipc_temporary_return(gpuipc_temporaries_t *temporaries, gpuipc_temporary
     gpuipc_unlock(&temporaries->lock);
 }
 
-uint64_t gpuipc_temporary_size_at(gpuipc_temporaries_t *temporaries, const void *address)
+const gpuipc_temporary_t *gpuipc_temporary_at(gpuipc_temporaries_t *temporaries,
+                                              const void *address)
 {
-    uint64_t size = 0;
     if (atomic_load_explicit(&temporaries->arenas, memory_order_relaxed) == NULL) {
-        return 0;
+        return NULL;
     }
     gpuipc_lock(&temporaries->lock);
     const arena_t *arena = temporaries->arenas;
     while (arena != NULL && (uintptr_t) address - (uintptr_t) arena->base >= arena->size) {
         arena = arena->next;
     }
-    for (const gpuipc_temporary_t *taken = arena != NULL ? arena->taken : NULL;
-         taken != NULL && size == 0; taken = taken->next) {
-        size = taken->address == address ? taken->size : 0;
+    const gpuipc_temporary_t *taken = arena != NULL ? arena->taken : NULL;
+    while (taken != NULL && taken->address != address) {
+        taken = taken->next;
     }
     gpuipc_unlock(&temporaries->lock);
-    return size;
+    return taken;
 }
 
 /* Frees what has not gone with its context. */

@@ -14,6 +14,8 @@ typedef struct gpuipc_temporary {
     /* NULL once it has been returned, or has gone with its context. */
     struct gpuipc_arena *arena;
     struct gpuipc_temporary *next;
+    /* Its taker may set this one, for whoever finds it by its address. */
+    gpuipc_scatter_t *scatter;
 } gpuipc_temporary_t;
 
 typedef struct {
@@ -35,7 +37,8 @@ bool gpuipc_temporary_take(gpuipc_temporaries_t *temporaries, const gpuipc_works
                            bool on_host, uint64_t size, gpuipc_temporary_t *temporary);
 void gpuipc_temporary_return(gpuipc_temporaries_t *temporaries, gpuipc_temporary_t *temporary);
 
-/* 0 if no temporary starts there. */
-uint64_t gpuipc_temporary_size_at(gpuipc_temporaries_t *temporaries, const void *address);
+/* NULL if no temporary starts there. */
+const gpuipc_temporary_t *gpuipc_temporary_at(gpuipc_temporaries_t *temporaries,
+                                              const void *address);
 
 #endif

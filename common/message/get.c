@@ -261,6 +261,7 @@ static void begin_in_order(gpuipc_get_t *get)
     /* The first of a burst cannot know of the rest, so it goes by the message before it. */
     bool crowded = atomic_fetch_add(&sender_of(get)->under_way, 1) > 0;
     get->facts.alone = !atomic_exchange(&sender_of(get)->crowded, crowded) && !crowded;
+    get->facts.is_scattered = get->copy.scatter != NULL;
     if (get->copy.buffer.kind != GPUIPC_MEMORY_HOST) {
         get->copy.workspace = gpuipc_ensure_workspace(&messages->engine->gpus, &get->copy.buffer);
         atomic_fetch_add(&get->copy.workspace->users, 1);

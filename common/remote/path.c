@@ -9,10 +9,12 @@ bool gpuipc_path_avoids_link(const gpuipc_settings_t *settings, const gpuipc_fac
 }
 
 /* A copy between devices waits for the process's turn; the copy engine, to and from the host, does
- * not. One turn serves a whole batch of messages, so only a lone one gains. */
+ * not. One turn serves a whole batch of messages, so only a lone one gains, and not if its
+ * scatter needs a turn anyway. */
 bool gpuipc_path_bounces(const gpuipc_settings_t *settings, const gpuipc_facts_t *facts)
 {
-    return (facts->takes_turns && facts->alone && facts->size <= settings->bounce_limit) ||
+    return (facts->takes_turns && facts->alone && !facts->is_scattered &&
+            facts->size <= settings->bounce_limit) ||
            gpuipc_path_avoids_link(settings, facts);
 }
 

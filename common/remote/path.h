@@ -34,6 +34,8 @@ typedef struct {
     bool takes_turns;
     /* No other large message from this peer is under way, or likely to follow at once. */
     bool alone;
+    /* A kernel will spread it over blocks with gaps. */
+    bool is_scattered;
     /* The driver maps nothing between these two devices. */
     bool no_peer_access;
     /* The cache has no room for the source, or mapping it or copying from it failed. */

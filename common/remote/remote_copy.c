@@ -149,16 +149,34 @@ bool gpuipc_remote_copy_submit(gpuipc_remote_copy_t *copy, uint32_t stream, char
     return gpuipc_workspace_submit(copy->workspace, stream, &copy->op, &plain) == GPUIPC_OK;
 }
 
+static void submit_scatter(gpuipc_remote_copy_t *copy, uint32_t stream, const char *there)
+{
+    gpuipc_scatter_t *scatter = copy->scatter;
+    const gpuipc_layout_copy_t packing =
+        gpuipc_packed_copy(scatter->layout, scatter->address, (uintptr_t) there, copy->size, true);
+    gpuipc_count_one(copy->workspace->env, GPUIPC_COUNT_PACKED_RECEIVES);
+    gpuipc_count_one(copy->workspace->env, GPUIPC_COUNT_DIRECT_SCATTERS);
+    atomic_store(&scatter->done, true);
+    copy->op.ended = ended;
+    gpuipc_workspace_submit_packing(copy->workspace, stream, &copy->op, &packing,
+                                    &copy->offer.device);
+}
+
 gpuipc_remote_outcome_t gpuipc_remote_copy_start(gpuipc_remote_t *remote,
                                                  gpuipc_remote_copy_t *copy, uint32_t stream)
 {
     gpuipc_remote_outcome_t outcome = gpuipc_remote_map(remote, copy);
-    if (outcome == GPUIPC_REMOTE_STARTED &&
-        !gpuipc_remote_copy_submit(copy, stream,
-                                   copy->import->base + (copy->remote - copy->offer.export.base),
-                                   gpuipc_workspace_kernel_reaches(
-                                       copy->workspace, &copy->buffer, &copy->offer.device,
-                                       copy->offer.for_window && copy->size <= LARGEST_BLOCK))) {
+    if (outcome != GPUIPC_REMOTE_STARTED) {
+        return outcome;
+    }
+    char *there = copy->import->base + (copy->remote - copy->offer.export.base);
+    if (copy->scatter != NULL) {
+        submit_scatter(copy, stream, there);
+    } else if (!gpuipc_remote_copy_submit(
+                   copy, stream, there,
+                   gpuipc_workspace_kernel_reaches(
+                       copy->workspace, &copy->buffer, &copy->offer.device,
+                       copy->offer.for_window && copy->size <= LARGEST_BLOCK))) {
         put_import(copy);
         return GPUIPC_REMOTE_COPY_FAILED;
     }

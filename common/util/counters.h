@@ -18,6 +18,8 @@
     X(DIRECT_MESSAGES, direct_messages, false, "Messages received by one device copy")             \
     X(DIRECT_BYTES, direct_bytes, false, "Bytes received by one device copy")                      \
     X(DIRECT_WRITES, direct_writes, false, "Direct messages whose copy the sender made")           \
+    X(DIRECT_SCATTERS, direct_scatters, false,                                                     \
+      "Direct messages that were scattered as they were read")                                     \
     X(STAGED_MESSAGES, staged_messages, false, "Messages received through the device ring")        \
     X(STAGED_BYTES, staged_bytes, false, "Bytes received through the device ring")                 \
     X(HOST_STAGED_MESSAGES, host_staged_messages, false, "Device messages through host memory")    \

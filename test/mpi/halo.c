@@ -81,5 +81,14 @@ int main(int argc, char **argv)
         CHECK_BETWEEN(counter_delta(counter), 2 * (uint64_t) (FACE - 8 * MOST_ALONE),
                       2 * (uint64_t) FACE);
     }
+    if (strcmp(counter, "packed") == 0) {
+        for (int shape = 0; shape < 3; shape++) {
+            counters_mark();
+            exchange(GPU_DEVICE, shape, (shape + 1) % 3, 1);
+            /* HIP cannot make the memset synchronous, so there the receive may wait for it first.
+             */
+            CHECK_BETWEEN(counter_delta("direct_scatters"), gpu_is_hip() ? 0 : 1, 1);
+        }
+    }
     return test_finish();
 }
