@@ -17,6 +17,9 @@ typedef struct {
     mca_btl_base_segment_t segments[2];
     mca_btl_gpuipc_endpoint_t *endpoint;
     gpuipc_outgoing_t record;
+    /* In a burst: the device memory that is yet to be copied to the end of the first segment. */
+    const void *source;
+    size_t source_size;
     alignas(16) unsigned char bytes[];
 } frag_t;
 
@@ -37,6 +40,7 @@ mca_btl_base_descriptor_t *mca_btl_gpuipc_alloc(mca_btl_base_module_t *btl,
                                               .des_flags = flags,
                                               .order = MCA_BTL_NO_ORDER};
     frag->segments[0] = (mca_btl_base_segment_t){.seg_addr.pval = frag->bytes, .seg_len = size};
+    frag->source = NULL;
     return &frag->super;
 }
 
@@ -47,6 +51,12 @@ int mca_btl_gpuipc_free(mca_btl_base_module_t *btl, mca_btl_base_descriptor_t *d
     return OPAL_SUCCESS;
 }
 
+static bool is_eager_on_device(const opal_convertor_t *convertor, size_t size)
+{
+    return opal_convertor_on_device(convertor) && size == convertor->local_size &&
+           size < mca_btl_gpuipc.device_eager_limit;
+}
+
 /* Counts `size` bytes of a message, from `position` on. */
 static void count_sent(const opal_convertor_t *convertor, size_t position, size_t size)
 {
@@ -54,7 +64,7 @@ static void count_sent(const opal_convertor_t *convertor, size_t position, size_
     gpuipc_counter_t messages = GPUIPC_COUNT_HOST_MESSAGES;
     gpuipc_counter_t bytes = GPUIPC_COUNT_HOST_BYTES;
     if (opal_convertor_on_device(convertor)) {
-        bool eager = size == convertor->local_size && size < mca_btl_gpuipc.device_eager_limit;
+        bool eager = is_eager_on_device(convertor, size);
         messages = eager ? GPUIPC_COUNT_EAGER_MESSAGES : GPUIPC_COUNT_HOST_STAGED_MESSAGES;
         bytes = eager ? GPUIPC_COUNT_EAGER_BYTES : GPUIPC_COUNT_HOST_STAGED_BYTES;
         gpuipc_count(counters, GPUIPC_COUNT_FALLBACK_FRAGMENTED, !eager && position == 0);
@@ -74,12 +84,19 @@ static size_t pack(opal_convertor_t *convertor, void *to, size_t size)
     return size;
 }
 
-static size_t pack_fragment(opal_convertor_t *convertor, void *to, size_t size)
+static size_t pack_fragment(const mca_btl_gpuipc_endpoint_t *endpoint, opal_convertor_t *convertor,
+                            frag_t *frag, size_t reserve, size_t size)
 {
-    gpuipc_fragment_t fragment = {.packing = {.fragment = to, .size = size}};
+    char *to = (char *) frag->bytes + reserve;
+    gpuipc_fragment_t fragment = {
+        .packing = {.fragment = to, .size = size},
+        .puts_off = !endpoint->is_self && is_eager_on_device(convertor, size) &&
+                    gpuipc_burst_takes(gpuipc_runtime.bursts, endpoint->peer, size)};
     gpuipc_fragment_begin(&fragment);
     size = pack(convertor, to, size);
     gpuipc_fragment_end(&fragment);
+    frag->source = fragment.source;
+    frag->source_size = size;
     return size;
 }
 
@@ -101,7 +118,7 @@ mca_btl_base_descriptor_t *mca_btl_gpuipc_prepare_src(mca_btl_base_module_t *btl
         frag->segments[1].seg_len = *size;
         frag->super.des_segment_count = 2;
     } else {
-        *size = pack_fragment(convertor, frag->bytes + reserve, *size);
+        *size = pack_fragment(endpoint, convertor, frag, reserve, *size);
         frag->segments[0].seg_len = reserve + *size;
     }
     if (*size > 0) {
@@ -154,6 +171,22 @@ static void sent_late(gpuipc_outgoing_t *record, bool at_end)
     complete(frag);
 }
 
+/* ob1 numbers its messages, and puts those that overtake each other back in order. */
+static bool send_in_burst(frag_t *frag)
+{
+    unsigned char *to = frag->bytes + frag->segments[0].seg_len - frag->source_size;
+    uint32_t flags = frag->super.des_flags;
+    frag->super.des_flags |= MCA_BTL_DES_SEND_ALWAYS_CALLBACK;
+    if (gpuipc_burst_send(gpuipc_runtime.bursts, frag->endpoint->peer, &frag->record, to,
+                          (void *) frag->source, frag->source_size)) {
+        return true;
+    }
+    frag->super.des_flags = flags;
+    gpuipc_sync_copy(&gpuipc_runtime.engine->sync_copies, NULL, to, frag->source,
+                     frag->source_size);
+    return false;
+}
+
 /* ob1 retries a refused send only when another completes, so we keep what does not fit. */
 int mca_btl_gpuipc_send(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *endpoint,
                         mca_btl_base_descriptor_t *descriptor, mca_btl_base_tag_t tag)
@@ -166,6 +199,9 @@ int mca_btl_gpuipc_send(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *e
     for (size_t i = 0; i < descriptor->des_segment_count; i++) {
         frag->record.parts[i] =
             (struct iovec){frag->segments[i].seg_addr.pval, frag->segments[i].seg_len};
+    }
+    if (frag->source != NULL && send_in_burst(frag)) {
+        return OPAL_SUCCESS;
     }
     if (endpoint->is_self) {
         deliver(endpoint, tag, frag->segments, descriptor->des_segment_count);

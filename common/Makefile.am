@@ -7,6 +7,7 @@ libcommon_la_SOURCES = \
 	collective/call.h collective/card.c collective/card.h collective/sequence.c \
 	collective/sequence.h collective/task.c collective/task.h collective/work.c \
 	collective/work.h collective/scratch.c collective/scratch.h \
+	message/burst.c message/burst.h \
 	message/get.c message/get.h message/pull.c message/push.c message/ring.c message/ring.h \
 	message/staging.h message/write.c message/write.h \
 	window/access.c window/access.h window/atomic.c window/atomic.h \
@@ -17,7 +18,8 @@ libcommon_la_SOURCES = \
 	remote/remote_copy.c remote/remote_copy.h remote/route.c remote/route.h \
 	channel/channel.c channel/channel.h \
 	gpu/copy_stream.c gpu/copy_stream.h gpu/default_stream.c gpu/default_stream.h gpu/gpu.c \
-	gpu/gpu.h gpu/layout.c gpu/layout.h gpu/pinned.c gpu/pinned.h gpu/stream_watch.c \
+	gpu/gpu.h gpu/layout.c gpu/layout.h gpu/linger.c gpu/linger.h \
+	gpu/pinned.c gpu/pinned.h gpu/stream_watch.c \
 	gpu/stream_watch.h gpu/sync_copy.c gpu/sync_copy.h gpu/workspace.c gpu/workspace.h \
 	cache/cache.c cache/cache.h cache/exports.c cache/exports.h cache/exposed.c \
 	cache/exposed.h cache/free_predictor.c cache/free_predictor.h cache/frees.c cache/frees.h \

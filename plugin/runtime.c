@@ -82,6 +82,7 @@ static bool start(gpuipc_runtime_t *runtime)
     }
     engine->routes.topology.source = gpuipc_launcher_topology;
     runtime->messages = gpuipc_messages_add(engine);
+    runtime->bursts = gpuipc_messages_add_bursts(runtime->messages);
     runtime->windows = gpuipc_windows_add(engine, runtime->messages);
     gpuipc_windows_add_atomics(runtime->windows);
     runtime->temporaries = gpuipc_temporaries_add(engine);

@@ -25,6 +25,7 @@ typedef struct {
     _Atomic bool in_progress_loop;
     gpuipc_engine_t *engine;
     gpuipc_messages_t *messages;
+    gpuipc_bursts_t *bursts;
     gpuipc_windows_t *windows;
     gpuipc_temporaries_t *temporaries;
     gpuipc_collectives_t *collectives;

@@ -473,6 +473,7 @@ const gpuipc_device_t *gpuipc_cuda_load(void)
         .copy = copy,
         .copy_in = copy_in,
         .copy_rows = copy_rows,
+        .kernels_may_linger = true,
         .kernels_load = gpuipc_cuda_kernels_load,
         .kernels_unload = gpuipc_cuda_kernels_unload,
         .launch = gpuipc_cuda_launch,

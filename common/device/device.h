@@ -190,6 +190,9 @@ typedef struct {
     gpuipc_status_t (*copy_rows)(void *to, size_t to_stride, const void *from, size_t from_stride,
                                  size_t width, size_t count, void *stream);
 
+    /* A running kernel sees what the host and other devices write, and they see what it publishes.
+     */
+    bool kernels_may_linger;
     /* Waits for the running kernels of this process. A failure leaves `kernels` as it was. */
     gpuipc_status_t (*kernels_load)(gpuipc_kernels_t *kernels);
     void (*kernels_unload)(const gpuipc_kernels_t *kernels);

@@ -1,6 +1,7 @@
 #include "gpu/copy_stream.h"
 
 #include "device/buffer.h"
+#include "gpu/linger.h"
 #include "kernels/copy.h"
 #include "util/hash.h"
 #include "util/size.h"
@@ -12,6 +13,7 @@
 #define FULL_CARD_AFTER (GPUIPC_MILLISECOND / 4)
 enum {
     MARK_AFTER_OPS = 16,
+    MARK_AFTER_AWAITED_OPS = 4,
     MOST_THREAD_BLOCKS = 1024,
     SPARE_EVENTS = 64
 };
@@ -25,6 +27,11 @@ typedef struct gpuipc_copy_stream {
     uint64_t held_bytes;
     gpuipc_fifo_t held_packings;
     gpuipc_layout_copies_t packings;
+    /* The op that the lingering kernel has, or NULL, and its copy. */
+    gpuipc_op_t *lingering;
+    gpuipc_batch_entry_t lingering_copy;
+    /* The only op in the stream would have suited that kernel. */
+    bool has_lone_copy;
     uint64_t unmarked_bytes;
     uint32_t unmarked_ops;
     uint32_t spare_count;
@@ -118,6 +125,7 @@ static void mark_if_due(const gpuipc_device_t *device, stream_t *stream)
 static void add_started(stream_t *stream, gpuipc_op_t *op, uint64_t size)
 {
     op->marker = NULL;
+    stream->has_lone_copy = false;
     gpuipc_fifo_push(&stream->ops, &op->item);
     stream->unmarked_bytes += size;
     stream->unmarked_ops++;
@@ -190,6 +198,15 @@ void gpuipc_workspace_submit_packing(gpuipc_workspace_t *workspace, uint32_t str
     gpuipc_leave(workspace->env, &scope);
 }
 
+static void start_entry(const gpuipc_env_t *env, const stream_t *stream,
+                        const gpuipc_batch_entry_t *entry)
+{
+    gpuipc_must(env,
+                env->device->copy((void *) (uintptr_t) entry->to, (void *) (uintptr_t) entry->from,
+                                  entry->size, stream->handle),
+                "copy device memory");
+}
+
 static void start_held(gpuipc_workspace_t *workspace, stream_t *stream)
 {
     const gpuipc_env_t *env = workspace->env;
@@ -202,11 +219,8 @@ static void start_held(gpuipc_workspace_t *workspace, stream_t *stream)
     gpuipc_count(env->counters, GPUIPC_COUNT_BATCHED_COPIES, launched ? stream->batch.count : 0);
     for (uint32_t i = 0; i < stream->batch.count; i++) {
         const gpuipc_batch_entry_t *entry = &stream->batch.entries[i];
-        void *to = (void *) (uintptr_t) entry->to;
-        void *from = (void *) (uintptr_t) entry->from;
         if (!launched) {
-            gpuipc_must(env, env->device->copy(to, from, entry->size, stream->handle),
-                        "copy device memory");
+            start_entry(env, stream, entry);
         }
         add_started(stream, op_of(gpuipc_fifo_pop(&stream->held)), entry->size);
     }
@@ -215,10 +229,9 @@ static void start_held(gpuipc_workspace_t *workspace, stream_t *stream)
 }
 
 static void hold(gpuipc_workspace_t *workspace, stream_t *stream, gpuipc_op_t *op,
-                 const gpuipc_copy_t *copy)
+                 const gpuipc_batch_entry_t *copy)
 {
-    stream->batch.entries[stream->batch.count++] = (gpuipc_batch_entry_t){
-        .to = (uintptr_t) copy->to, .from = (uintptr_t) copy->from, .size = copy->size};
+    stream->batch.entries[stream->batch.count++] = *copy;
     gpuipc_fifo_push(&stream->held, &op->item);
     stream->held_bytes += copy->size;
     if (stream->batch.count == GPUIPC_BATCH_MAX ||
@@ -241,6 +254,11 @@ static bool card_has_room(const gpuipc_device_t *device, const stream_t *stream)
     return status == GPUIPC_OK;
 }
 
+static bool is_busy(const stream_t *stream)
+{
+    return stream->ops.first != NULL || stream->lingering != NULL;
+}
+
 gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t stream,
                                         gpuipc_op_t *op, const gpuipc_copy_t *copy)
 {
@@ -250,10 +268,15 @@ gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t 
     gpuipc_workspace_enter(workspace, &scope);
     gpuipc_lock(&workspace->streams_lock);
     stream_t *on = stream_to(workspace, &workspace->streams[stream], copy->remote);
-    if (copy->for_kernel && on->ops.first != NULL && copy->size <= env->settings.batch_limit &&
-        !env->settings.rings_only &&
-        atomic_load(&workspace->kernels_state) != GPUIPC_KERNELS_UNUSABLE) {
-        hold(workspace, on, op, copy);
+    const gpuipc_batch_entry_t entry = {(uintptr_t) copy->to, (uintptr_t) copy->from, copy->size};
+    bool is_lone = copy->may_linger && !is_busy(on) && gpuipc_linger_suits(workspace, &entry, 1);
+    if (is_lone && gpuipc_linger_give(workspace, &entry, 1)) {
+        on->lingering = op;
+        on->lingering_copy = entry;
+    } else if (copy->for_kernel && is_busy(on) && copy->size <= env->settings.batch_limit &&
+               !env->settings.rings_only &&
+               atomic_load(&workspace->kernels_state) != GPUIPC_KERNELS_UNUSABLE) {
+        hold(workspace, on, op, &entry);
     } else {
         mark_if_due(env->device, on);
         status = copy->avoid_turn
@@ -261,6 +284,8 @@ gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t 
                      : env->device->copy(copy->to, copy->from, copy->size, on->handle);
         if (status == GPUIPC_OK) {
             add_started(on, op, copy->size);
+            on->has_lone_copy = is_lone;
+            on->unmarked_ops += copy->is_awaited ? MARK_AFTER_OPS / MARK_AFTER_AWAITED_OPS - 1 : 0;
         }
     }
     bool wants_kernels = on->batch.count == GPUIPC_LOAD_KERNELS_AT &&
@@ -301,6 +326,36 @@ static void take_ended(const gpuipc_env_t *env, stream_t *stream, gpuipc_fifo_t 
     }
 }
 
+static void look_at_lingering(const gpuipc_workspace_t *workspace, stream_t *stream,
+                              gpuipc_fifo_t *ended)
+{
+    gpuipc_job_outcome_t outcome = gpuipc_linger_look(workspace);
+    if (outcome == GPUIPC_JOB_DONE) {
+        gpuipc_fifo_push(ended, &stream->lingering->item);
+    } else if (outcome == GPUIPC_JOB_LEFT) {
+        start_entry(workspace->env, stream, &stream->lingering_copy);
+        add_started(stream, stream->lingering, stream->lingering_copy.size);
+    }
+    stream->lingering = outcome == GPUIPC_JOB_UNDER_WAY ? stream->lingering : NULL;
+}
+
+static void advance(gpuipc_workspace_t *workspace, stream_t *stream, gpuipc_fifo_t *ended)
+{
+    gpuipc_scope_t scope;
+    gpuipc_workspace_enter(workspace, &scope);
+    start_held(workspace, stream);
+    start_packings(workspace, stream);
+    if (stream->lingering != NULL) {
+        look_at_lingering(workspace, stream, ended);
+    }
+    take_ended(workspace->env, stream, ended);
+    if (stream->has_lone_copy && stream->ops.first == NULL) {
+        stream->has_lone_copy = false;
+        gpuipc_linger_note_copy(workspace);
+    }
+    gpuipc_leave(workspace->env, &scope);
+}
+
 int gpuipc_workspace_poll(gpuipc_workspace_t *workspace, uint32_t streams)
 {
     if (atomic_load_explicit(&workspace->copies, memory_order_relaxed) == 0 ||
@@ -311,13 +366,8 @@ int gpuipc_workspace_poll(gpuipc_workspace_t *workspace, uint32_t streams)
     for (uint32_t i = 0; i < workspace->stream_count; i++) {
         stream_t *stream = (streams >> i & 1) != 0 ? &workspace->streams[i] : NULL;
         for (; stream != NULL; stream = stream->sibling) {
-            if (stream->ops.first != NULL) {
-                gpuipc_scope_t scope;
-                gpuipc_workspace_enter(workspace, &scope);
-                start_held(workspace, stream);
-                start_packings(workspace, stream);
-                take_ended(workspace->env, stream, &ended);
-                gpuipc_leave(workspace->env, &scope);
+            if (is_busy(stream)) {
+                advance(workspace, stream, &ended);
             }
         }
     }

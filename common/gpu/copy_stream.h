@@ -1,13 +1,14 @@
 /*
- * A workspace's streams with the copies that are in flight on them, which end in order on each. The
- * workspace's lock for streams guards them, and any thread may submit and poll.
+ * A workspace's streams with the copies that are in flight on them, which start in order on each.
+ * The workspace's lock for streams guards them, and any thread may submit and poll.
  *
  * Each stream has a sibling for every other device that its copies have reached. So all links work
  * at once, and no copy waits behind one on another link.
  *
  * Starting a copy costs microseconds, and so does an event. So small copies that find the stream
  * busy wait for the next poll and go in one kernel; and only some copies get an event, and only
- * once another follows. The stream itself tells of the last.
+ * once another follows. The stream itself tells of the last. A small one that finds the stream
+ * idle goes to the kernel that lingers, if that runs.
  */
 #ifndef GPUIPC_GPU_COPY_STREAM_H
 #define GPUIPC_GPU_COPY_STREAM_H
@@ -30,8 +31,12 @@ typedef struct {
     size_t size;
     /* By the device's `copy_in`, whose conditions the caller has checked. */
     bool avoid_turn;
-    /* A kernel in the stream's context can reach both sides. */
+    /* A kernel in the stream's context can reach both sides, and may be launched for it. */
     bool for_kernel;
+    /* One can reach them, and may do the copy if it runs already. */
+    bool may_linger;
+    /* A peer idles until its end is seen, so it gets an event sooner. */
+    bool is_awaited;
     /* The device of a side that a peer owns, or NULL. */
     const gpuipc_device_info_t *remote;
 } gpuipc_copy_t;

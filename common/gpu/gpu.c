@@ -1,17 +1,26 @@
 #include "gpu/gpu.h"
 
+#include "gpu/linger.h"
 #include "gpu/pinned.h"
 
+/* A workspace's pinned memory, in one allocation. */
+typedef struct {
+    char bounce[GPUIPC_COPY_IN_ROOM];
+    char burst_slots[GPUIPC_BURST_SLOTS * GPUIPC_BURST_SLOT_SIZE];
+    gpuipc_mailbox_t mailbox;
+} pinned_t;
+
 static gpuipc_workspace_t *create_workspace(const gpuipc_gpus_t *gpus,
-                                            const gpuipc_buffer_t *buffer,
-                                            const gpuipc_device_info_t *info)
+                                            const gpuipc_buffer_t *buffer, const gpuipc_gpu_t *gpu)
 {
+    const gpuipc_device_info_t *info = &gpu->info;
     const gpuipc_env_t *env = gpus->env;
     const gpuipc_device_t *device = env->device;
     gpuipc_workspace_t *workspace = gpuipc_must_allocate(env, sizeof(*workspace));
     *workspace = (gpuipc_workspace_t){.env = env,
                                       .ordinal = buffer->ordinal,
                                       .info = *info,
+                                      .has_peer = &gpus->marks->seen[gpu->mark],
                                       .sync_lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_SYNC_COPY),
                                       .streams_lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_STREAMS),
                                       .stream_count = gpus->stream_count};
@@ -19,9 +28,12 @@ static gpuipc_workspace_t *create_workspace(const gpuipc_gpus_t *gpus,
     gpuipc_scope_t scope;
     gpuipc_must(env, device->find_context(buffer, &context->handle), "find a buffer's context");
     gpuipc_enter(env, context->handle, &scope);
-    gpuipc_must(env, gpuipc_allocate_pinned_near(env, info, GPUIPC_COPY_IN_ROOM, &context->probe),
+    gpuipc_must(env, gpuipc_allocate_pinned_near(env, info, sizeof(pinned_t), &context->probe),
                 "allocate pinned memory");
-    workspace->bounce = context->probe;
+    pinned_t *pinned = context->probe;
+    workspace->bounce = pinned->bounce;
+    workspace->burst_slots = pinned->burst_slots;
+    gpuipc_linger_create(workspace, &pinned->mailbox);
     gpuipc_must(env, device->identify(context->probe, &context->id), "identify pinned memory");
     gpuipc_must(env, device->stream_create(&workspace->sync_stream), "create a stream");
     gpuipc_copy_streams_create(workspace);
@@ -35,6 +47,7 @@ static void free_workspace(gpuipc_workspace_t *workspace)
 {
     if (workspace != NULL) {
         gpuipc_copy_streams_free(workspace);
+        free(workspace->linger);
     }
     free(workspace);
 }
@@ -43,6 +56,7 @@ static void destroy_workspace(const gpuipc_device_t *device, gpuipc_workspace_t 
 {
     gpuipc_scope_t scope;
     if (workspace != NULL && gpuipc_context_enter_if_alive(device, &workspace->context, &scope)) {
+        gpuipc_linger_destroy(workspace);
         gpuipc_copy_streams_destroy(workspace);
         device->stream_destroy(workspace->sync_stream);
         if (workspace->kernels.module != NULL) {
@@ -51,7 +65,7 @@ static void destroy_workspace(const gpuipc_device_t *device, gpuipc_workspace_t 
         if (workspace->table != NULL) {
             device->deallocate_pinned(workspace->table);
         }
-        device->deallocate_pinned(workspace->bounce);
+        device->deallocate_pinned(workspace->context.probe);
         (void) device->leave(&scope);
     }
     free_workspace(workspace);
@@ -123,7 +137,7 @@ gpuipc_workspace_t *gpuipc_ensure_workspace(gpuipc_gpus_t *gpus, const gpuipc_bu
             }
             gpus->context_ended(gpus, buffer->ordinal);
         }
-        workspace = create_workspace(gpus, buffer, &gpu->info);
+        workspace = create_workspace(gpus, buffer, gpu);
         atomic_store(&gpu->workspace, workspace);
     }
     gpuipc_unlock(&gpu->lock);
@@ -140,9 +154,12 @@ int gpuipc_gpus_poll(gpuipc_gpus_t *gpus, uint32_t streams)
     return ended;
 }
 
-bool gpuipc_gpu_is_shared(const gpuipc_gpus_t *gpus, const gpuipc_workspace_t *workspace)
+void gpuipc_gpus_load_due_kernels(gpuipc_gpus_t *gpus)
 {
-    const gpuipc_gpu_t *gpu = &gpus->by_ordinal[workspace->ordinal];
-    return gpu->info.takes_turns &&
-           atomic_load_explicit(&gpus->marks->seen[gpu->mark], memory_order_relaxed);
+    for (gpuipc_gpu_t *gpu = atomic_load(&gpus->first); gpu != NULL; gpu = gpu->next) {
+        gpuipc_workspace_t *workspace = atomic_load(&gpu->workspace);
+        if (workspace != NULL) {
+            gpuipc_linger_load_if_due(workspace);
+        }
+    }
 }

@@ -17,7 +17,7 @@ static void *run(void *argument)
             break;
         }
         if (atomic_load(&watch->copies) > 0) {
-            (void) gpuipc_gpus_poll(watch->gpus, 1U << watch->stream);
+            (void) gpuipc_gpus_poll(watch->gpus, watch->streams);
         } else if (looks > 0) {
             (void) atomic_compare_exchange_strong(&watch->looks, &looks, looks - 1);
         }

@@ -1,7 +1,7 @@
 /*
- * A thread that polls one copy stream of every device, so that its copies are seen to end while the
- * program is outside MPI. It starts with the first copy, looks every millisecond, and sleeps
- * without a timer once no copy has come for a while. Its owner sets the first two, and zeroes the
+ * A thread that polls some copy streams of every device, so that their copies are seen to end while
+ * the program is outside MPI. It starts with the first copy, looks every millisecond, and sleeps
+ * without a timer once no copy has come for a while. Its owner sets the first three, and zeroes the
  * rest.
  */
 #ifndef GPUIPC_GPU_STREAM_WATCH_H
@@ -11,7 +11,9 @@
 
 typedef struct {
     gpuipc_gpus_t *gpus;
+    /* The one on which a sender copies large messages, and a bit for each that is polled. */
     uint32_t stream;
+    uint32_t streams;
 
     /* Copies that have begun and not ended. */
     _Atomic uint32_t copies;

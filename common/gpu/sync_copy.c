@@ -30,32 +30,70 @@ void gpuipc_sync_stream_wait(const gpuipc_workspace_t *workspace)
 
 void gpuipc_sync_copies_finish(gpuipc_sync_copies_t *copies)
 {
-    const gpuipc_workspace_t *workspace = copies->deferred_on;
-    if (workspace != NULL) {
-        gpuipc_scope_t scope;
-        gpuipc_enter(copies->gpus->env, workspace->context.handle, &scope);
-        gpuipc_sync_stream_wait(workspace);
-        gpuipc_leave(copies->gpus->env, &scope);
-        copies->deferred_on = NULL;
-        copies->deferred_bytes = 0;
+    gpuipc_workspace_t *workspace = copies->deferred_on;
+    if (workspace == NULL) {
+        return;
     }
+    gpuipc_scope_t scope;
+    gpuipc_enter(copies->gpus->env, workspace->context.handle, &scope);
+    if (copies->job_count > 0 && !gpuipc_linger_copy(workspace, copies->job, copies->job_count)) {
+        for (const gpuipc_batch_entry_t *copy = copies->job; copy < copies->job + copies->job_count;
+             copy++) {
+            gpuipc_sync_stream_copy(workspace, (void *) (uintptr_t) copy->to,
+                                    (void *) (uintptr_t) copy->from, copy->size, false);
+        }
+        copies->any_started = copies->any_suits = true;
+    }
+    if (copies->any_started) {
+        gpuipc_sync_stream_wait(workspace);
+    }
+    if (copies->any_suits) {
+        gpuipc_linger_note_copy(workspace);
+    }
+    gpuipc_leave(copies->gpus->env, &scope);
+    copies->deferred_on = NULL;
+    copies->deferred_bytes = 0;
+    copies->job_count = 0;
+    copies->any_started = copies->any_suits = false;
 }
 
-static void bounce_in(gpuipc_sync_copies_t *copies, gpuipc_workspace_t *workspace, void *to,
-                      const void *from, size_t size)
+/* For a copy between the bounce buffer and `address`, which lies in `buffer`. */
+static bool suits_lingering(const gpuipc_workspace_t *workspace, const gpuipc_buffer_t *buffer,
+                            const void *address, const gpuipc_batch_entry_t *copy)
+{
+    return gpuipc_linger_suits(workspace, copy, 1) &&
+           gpuipc_buffer_covers(buffer, address, copy->size) &&
+           gpuipc_workspace_kernel_reaches(workspace, buffer, &workspace->info, true);
+}
+
+static void bounce_in(gpuipc_sync_copies_t *copies, gpuipc_workspace_t *workspace,
+                      const gpuipc_buffer_t *target, void *to, const void *from, size_t size)
 {
     if (copies->deferred_on != workspace || copies->deferred_bytes + size > GPUIPC_BOUNCE_ROOM) {
         gpuipc_sync_copies_finish(copies);
     }
     char *bounce = workspace->bounce + copies->deferred_bytes;
     memcpy(bounce, from, size);
-    gpuipc_sync_stream_copy(workspace, to, bounce, size,
-                            gpuipc_gpu_is_shared(copies->gpus, workspace));
+    const gpuipc_batch_entry_t copy = {(uintptr_t) to, (uintptr_t) bounce, size};
+    bool suits = suits_lingering(workspace, target, to, &copy);
+    bool avoid_turn = gpuipc_workspace_takes_turns(workspace);
     if (copies->may_defer) {
         copies->deferred_on = workspace;
         copies->deferred_bytes += gpuipc_round_up(size, DEFERRED_ALIGNMENT);
-    } else {
+        if (suits && copies->job_count < GPUIPC_JOB_MOST_COPIES &&
+            gpuipc_linger_is_running(workspace)) {
+            copies->job[copies->job_count++] = copy;
+        } else {
+            gpuipc_sync_stream_copy(workspace, to, bounce, size, avoid_turn);
+            copies->any_started = true;
+            copies->any_suits |= suits;
+        }
+    } else if (!suits || !gpuipc_linger_copy(workspace, &copy, 1)) {
+        gpuipc_sync_stream_copy(workspace, to, bounce, size, avoid_turn);
         gpuipc_sync_stream_wait(workspace);
+        if (suits) {
+            gpuipc_linger_note_copy(workspace);
+        }
     }
 }
 
@@ -86,6 +124,25 @@ static void copy_tiny_out(const gpuipc_workspace_t *workspace, const void *from,
     gpuipc_must(workspace->env, status, "finish a copy on the GPU");
 }
 
+static void bounce_out(gpuipc_workspace_t *workspace, const gpuipc_buffer_t *source, void *to,
+                       const void *from, size_t size)
+{
+    const gpuipc_batch_entry_t copy = {(uintptr_t) workspace->bounce, (uintptr_t) from, size};
+    bool suits = suits_lingering(workspace, source, from, &copy);
+    if (!suits || !gpuipc_linger_copy(workspace, &copy, 1)) {
+        if (size <= TINY) {
+            copy_tiny_out(workspace, from, size);
+        } else {
+            gpuipc_sync_stream_copy(workspace, workspace->bounce, from, size, false);
+            gpuipc_sync_stream_wait(workspace);
+        }
+        if (suits) {
+            gpuipc_linger_note_copy(workspace);
+        }
+    }
+    memcpy(to, workspace->bounce, size);
+}
+
 static void copy_disjoint(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts, void *to,
                           const void *from, size_t size)
 {
@@ -113,15 +170,12 @@ static void copy_disjoint(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *po
     gpuipc_scope_t scope;
     gpuipc_enter(env, workspace->context.handle, &scope);
     if (bounces && from_host) {
-        bounce_in(copies, workspace, to, from, size);
-    } else if (bounces && size <= TINY) {
-        copy_tiny_out(workspace, from, size);
+        bounce_in(copies, workspace, &target, to, from, size);
+    } else if (bounces) {
+        bounce_out(workspace, &source, to, from, size);
     } else {
-        gpuipc_sync_stream_copy(workspace, bounces ? workspace->bounce : to, from, size, false);
+        gpuipc_sync_stream_copy(workspace, to, from, size, false);
         gpuipc_sync_stream_wait(workspace);
-    }
-    if (bounces && to_host) {
-        memcpy(to, workspace->bounce, size);
     }
     gpuipc_leave(env, &scope);
     /* The processor can read managed memory, so a receiver may look at it without our help. */

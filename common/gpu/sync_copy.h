@@ -11,6 +11,7 @@
 #define GPUIPC_GPU_SYNC_COPY_H
 
 #include "gpu/default_stream.h"
+#include "gpu/linger.h"
 
 /* For deferred copies and packing. The bounce buffer's other half is for the device's `copy_in`. */
 #define GPUIPC_BOUNCE_ROOM (GPUIPC_COPY_IN_ROOM / 2)
@@ -21,6 +22,13 @@ typedef struct {
     bool may_defer;
     gpuipc_workspace_t *deferred_on;
     size_t deferred_bytes;
+    /* Some of those copies have been started, and one that suits the lingering kernel among them.
+     */
+    bool any_started;
+    bool any_suits;
+    /* The others wait to be that kernel's next job. */
+    uint32_t job_count;
+    gpuipc_batch_entry_t job[GPUIPC_JOB_MOST_COPIES];
 } gpuipc_sync_copies_t;
 
 /* The two ranges may overlap. `posts` is NULL unless the post of `to` was noted. */

@@ -15,6 +15,11 @@ enum {
     GPUIPC_LOAD_KERNELS_AT = 8
 };
 
+enum {
+    GPUIPC_BURST_SLOTS = 64,
+    GPUIPC_BURST_SLOT_SIZE = 4096
+};
+
 typedef enum {
     GPUIPC_KERNELS_UNTRIED,
     GPUIPC_KERNELS_LOADING,
@@ -26,6 +31,8 @@ typedef struct {
     const gpuipc_env_t *env;
     int ordinal;
     gpuipc_device_info_t info;
+    /* Set once a peer is known to work on this device. */
+    const _Atomic bool *has_peer;
     gpuipc_context_t context;
     _Atomic gpuipc_kernels_state_t kernels_state;
     gpuipc_kernels_t kernels;
@@ -40,6 +47,12 @@ typedef struct {
     char *bounce;
     /* The table of pieces that the packing kernel reads. NULL until that is first launched. */
     void *table;
+
+    /* NULL where no kernel may linger. */
+    struct gpuipc_linger *linger;
+    /* Pinned memory for the messages of a burst, and a bit for each slot of it. */
+    char *burst_slots;
+    _Atomic uint64_t burst_slots_taken;
 
     gpuipc_lock_t streams_lock;
     uint32_t stream_count;
@@ -63,6 +76,13 @@ bool gpuipc_kernels_launch(gpuipc_workspace_t *workspace, gpuipc_kernel_t kernel
 bool gpuipc_kernels_copy(gpuipc_workspace_t *workspace, gpuipc_batch_t *batch,
                          uint32_t most_thread_blocks, void *stream);
 
+/* Whether a peer competes with this process for turns on the device. */
+static inline bool gpuipc_workspace_takes_turns(const gpuipc_workspace_t *workspace)
+{
+    return workspace->info.takes_turns &&
+           atomic_load_explicit(workspace->has_peer, memory_order_relaxed);
+}
+
 /* Whether the device buffer is on the workspace's device, and in no other context. */
 static inline bool gpuipc_workspace_owns(const gpuipc_workspace_t *workspace,
                                          const gpuipc_buffer_t *buffer)
@@ -73,7 +93,7 @@ static inline bool gpuipc_workspace_owns(const gpuipc_workspace_t *workspace,
 
 /*
  * Whether our kernel may copy between `buffer` and memory mapped from the device `other`. A block
- * is a small put or get, of which a datatype makes thousands.
+ * is a small put or get, of which a datatype makes thousands, or a copy for a kernel that runs.
  */
 bool gpuipc_workspace_kernel_reaches(const gpuipc_workspace_t *workspace,
                                      const gpuipc_buffer_t *buffer,

@@ -20,6 +20,17 @@
  *   GPUIPC_HALF_TO_FLOAT(bits)            from a half-precision number in a uint16_t
  *   GPUIPC_FLOAT_TO_HALF(value)           the other way, to the nearest and on a tie to the even
  *
+ * A kernel of one block may instead run its threads in step. All of them then run the same code
+ * with the same values, but for what follows GPUIPC_EACH_THREAD:
+ *
+ *   GPUIPC_EACH_THREAD { ... }            the only place where GPUIPC_THREAD has a meaning
+ *   GPUIPC_SHARED                         stands before a variable that the threads share
+ *   GPUIPC_BARRIER()
+ *   GPUIPC_CLOCK()                        nanoseconds
+ *   GPUIPC_LOAD_FRESH(type, address, i)   of what may have changed since the kernel began
+ *   GPUIPC_POLL(address, i)               the same for a uint64_t that may change at any time
+ *   GPUIPC_PUBLISH(address, value)        a uint64_t, behind all stores before the last barrier
+ *
  * The oldest cards have no arithmetic in half precision, so a kernel converts to float and back.
  * Sources are compiled with -ffp-contract=off, so that every build rounds alike.
  */
@@ -33,6 +44,7 @@
     X(COPY_MANY, gpuipc_copy_many, gpuipc_batch_t)                                                 \
     X(COPY_PIECES, gpuipc_copy_pieces, gpuipc_pieces_t)                                            \
     X(COPY_LAYOUTS, gpuipc_copy_layouts, gpuipc_layout_copies_t)                                   \
+    X(LINGER, gpuipc_linger, gpuipc_stay_t)                                                        \
     X(REDUCE, gpuipc_reduce, gpuipc_reduction_t)
 
 #define GPUIPC_KERNEL_CONSTANT(constant, function, type) GPUIPC_KERNEL_##constant,
@@ -56,5 +68,6 @@ static inline const char *gpuipc_kernel_name(gpuipc_kernel_t kernel)
 #ifdef GPUIPC_ENTRY
 #include "kernels/copy_source.h"
 #include "kernels/layout_source.h"
+#include "kernels/linger_source.h"
 #include "kernels/reduce_source.h"
 #endif

@@ -75,7 +75,7 @@ static bool is_better_in_fragments(const gpuipc_packed_message_t *message)
             atomic_load(&message->workspace->kernels_state) == GPUIPC_KERNELS_UNUSABLE) ||
            (blocks < GPUIPC_BLOCKS_FOR_KERNEL &&
             message->size <= gpuipc_small_on_shared_card(settings) &&
-            gpuipc_gpu_is_shared(&message->temporaries->engine->gpus, message->workspace));
+            gpuipc_workspace_takes_turns(message->workspace));
 }
 
 bool gpuipc_packed_message_begin(gpuipc_packed_message_t *message, bool on_host)

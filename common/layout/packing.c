@@ -70,6 +70,56 @@ static bool copy_as_rows(const gpuipc_device_t *device, const gpuipc_workspace_t
                                     workspace->sync_stream)) == GPUIPC_OK;
 }
 
+/* False if the blocks do not suit the kernel that lingers. */
+static bool make_job(const gpuipc_workspace_t *workspace, const gpuipc_packing_t *packing,
+                     gpuipc_batch_entry_t job[GPUIPC_JOB_MOST_COPIES])
+{
+    bool suits =
+        packing->count <= GPUIPC_JOB_MOST_COPIES &&
+        gpuipc_workspace_kernel_reaches(workspace, &packing->buffer, &workspace->info, true);
+    for (uint32_t i = 0; suits && i < packing->count; i++) {
+        const gpuipc_piece_t *block = &packing->waiting[i];
+        uint64_t packed = (uintptr_t) workspace->bounce + block->offset;
+        job[i] = packing->scatters ? (gpuipc_batch_entry_t){block->address, packed, block->size}
+                                   : (gpuipc_batch_entry_t){packed, block->address, block->size};
+        suits = gpuipc_linger_suits(workspace, &job[i], packing->count);
+    }
+    return suits;
+}
+
+static void copy_plainly(const gpuipc_workspace_t *workspace, const gpuipc_packing_t *packing)
+{
+    bool avoid_turn = packing->scatters && gpuipc_workspace_takes_turns(workspace);
+    bool started = !avoid_turn && copy_as_rows(workspace->env->device, workspace, packing);
+    for (uint32_t i = 0; !started && i < packing->count; i++) {
+        char *block = (char *) (uintptr_t) packing->waiting[i].address;
+        char *packed = workspace->bounce + packing->waiting[i].offset;
+        gpuipc_sync_stream_copy(workspace, packing->scatters ? block : packed,
+                                packing->scatters ? packed : block, packing->waiting[i].size,
+                                avoid_turn);
+    }
+}
+
+/* Between the blocks and the bounce buffer. True if a kernel did it. */
+static bool copy_blocks(gpuipc_workspace_t *workspace, const gpuipc_packing_t *packing,
+                        bool may_launch)
+{
+    gpuipc_batch_entry_t job[GPUIPC_JOB_MOST_COPIES];
+    bool suits = make_job(workspace, packing, job);
+    if (suits && gpuipc_linger_copy(workspace, job, packing->count)) {
+        return true;
+    }
+    bool launched = may_launch && launch_kernel(workspace->env, workspace, packing);
+    if (!launched) {
+        copy_plainly(workspace, packing);
+    }
+    gpuipc_sync_stream_wait(workspace);
+    if (suits) {
+        gpuipc_linger_note_copy(workspace);
+    }
+    return launched;
+}
+
 void gpuipc_packing_flush(gpuipc_packing_t *packing)
 {
     gpuipc_engine_t *engine = packing->engine;
@@ -93,17 +143,7 @@ void gpuipc_packing_flush(gpuipc_packing_t *packing)
     if (packing->scatters) {
         memcpy(workspace->bounce, packing->start, packing->bytes);
     }
-    bool launched = by_kernel && launch_kernel(env, workspace, packing);
-    bool avoid_turn = packing->scatters && gpuipc_gpu_is_shared(&engine->gpus, workspace);
-    bool started = launched || (!avoid_turn && copy_as_rows(env->device, workspace, packing));
-    for (uint32_t i = 0; !started && i < packing->count; i++) {
-        char *block = (char *) (uintptr_t) packing->waiting[i].address;
-        char *packed = workspace->bounce + packing->waiting[i].offset;
-        gpuipc_sync_stream_copy(workspace, packing->scatters ? block : packed,
-                                packing->scatters ? packed : block, packing->waiting[i].size,
-                                avoid_turn);
-    }
-    gpuipc_sync_stream_wait(workspace);
+    bool launched = copy_blocks(workspace, packing, by_kernel);
     if (!packing->scatters) {
         memcpy(packing->start, workspace->bounce, packing->bytes);
     }

@@ -373,8 +373,14 @@ gpuipc_messages_t *gpuipc_messages_add(gpuipc_engine_t *engine)
         .in_segments = gpuipc_node_reserve_in_segments(node, sizeof(gpuipc_ring_tables_t)),
         .setup_lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_SETUP),
         .watch = {.gpus = &engine->gpus, .stream = gpuipc_gpus_add_stream(&engine->gpus)}};
+    messages->staging.watch.streams = 1U << messages->staging.watch.stream;
     gpuipc_pushes_add(&messages->staging);
     gpuipc_pulls_add(&messages->staging);
     messages->writes = gpuipc_writes_add(engine, &messages->staging.watch);
     return messages;
+}
+
+gpuipc_bursts_t *gpuipc_messages_add_bursts(gpuipc_messages_t *messages)
+{
+    return gpuipc_bursts_add(messages->engine, &messages->staging.watch);
 }

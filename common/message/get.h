@@ -6,6 +6,7 @@
 #ifndef GPUIPC_MESSAGE_GET_H
 #define GPUIPC_MESSAGE_GET_H
 
+#include "message/burst.h"
 #include "message/staging.h"
 #include "message/write.h"
 
@@ -49,6 +50,8 @@ typedef struct gpuipc_get {
 } gpuipc_get_t;
 
 gpuipc_messages_t *gpuipc_messages_add(gpuipc_engine_t *engine);
+/* They share the thread that watches a sender's copies. */
+gpuipc_bursts_t *gpuipc_messages_add_bursts(gpuipc_messages_t *messages);
 
 void gpuipc_message_offer(gpuipc_engine_t *engine, gpuipc_peer_t *peer, const void *address,
                           size_t size, gpuipc_offer_t *offer);

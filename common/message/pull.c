@@ -211,11 +211,12 @@ static uint64_t start_drain(pulls_t *pulls, uint32_t ring, int first)
         atomic_store(&pull->through_host, true);
         slots = gpuipc_pin_host_ring(workspace, &pulls->host_pins, &pulls->staging->setup_lock,
                                      segment);
-        copy.avoid_turn = gpuipc_gpu_is_shared(&engine->gpus, workspace) &&
+        copy.avoid_turn = gpuipc_workspace_takes_turns(workspace) &&
                           chunk->count * slot_size >= GPUIPC_COPY_IN_ROOM;
     } else {
         copy.for_kernel = gpuipc_workspace_kernel_reaches(workspace, &pull->copy->buffer,
                                                           &workspace->info, false);
+        copy.may_linger = copy.for_kernel;
     }
     copy.from = slots + chunk->first * slot_size;
     gpuipc_must(engine->env, gpuipc_workspace_submit(workspace, pulls->stream, &drain->op, &copy),

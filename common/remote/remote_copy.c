@@ -144,6 +144,10 @@ bool gpuipc_remote_copy_submit(gpuipc_remote_copy_t *copy, uint32_t stream, char
                                  .from = copy->writes ? copy->local : there,
                                  .size = copy->size,
                                  .for_kernel = for_kernel,
+                                 .may_linger =
+                                     copy->import != NULL &&
+                                     gpuipc_workspace_kernel_reaches(copy->workspace, &copy->buffer,
+                                                                     &copy->offer.device, true),
                                  .remote = copy->import != NULL ? &copy->offer.device : NULL};
     copy->op.ended = ended;
     return gpuipc_workspace_submit(copy->workspace, stream, &copy->op, &plain) == GPUIPC_OK;

@@ -27,6 +27,9 @@
     X(LARGE_SENDS, large_sends, false, "Messages that this rank left for their receiver to get")   \
     X(LARGE_SEND_BYTES, large_send_bytes, false, "Bytes in those messages")                        \
     X(BATCHED_COPIES, batched_copies, false, "Device copies that shared a kernel with others")     \
+    X(LINGER_COPIES, linger_copies, false, "Small copies that a lingering kernel made")            \
+    X(LINGER_LAUNCHES, linger_launches, false, "Launches of that kernel")                          \
+    X(BURST_SENDS, burst_sends, false, "Eager sends that did not wait for their copy to the host") \
     X(KERNEL_BLOCKS, kernel_blocks, false,                                                         \
       "Blocks of datatypes that a kernel gathered or scattered")                                   \
     X(QUEUED_BLOCKS, queued_blocks, false, "Blocks of datatypes copied singly, with one wait")     \

@@ -24,6 +24,7 @@ typedef struct {
     uint64_t cache_max_entries;
     uint64_t free_timeout_ms;
     uint64_t write_wait_us;
+    uint64_t linger_us;
     gpuipc_direct_copy_t direct_copy;
     bool use_ipc;
     bool assume_mps;

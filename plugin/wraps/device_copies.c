@@ -73,6 +73,11 @@ static void copy_block(void *to, const void *from, size_t size)
 {
     gpuipc_fragment_t *fragment = current;
     if (fragment != NULL) {
+        if (fragment->puts_off && to == fragment->packing.fragment &&
+            size == fragment->packing.size) {
+            fragment->source = from;
+            return;
+        }
         if (!fragment->judged) {
             fragment->judged = true;
             fragment->collects = may_collect(fragment);

@@ -33,6 +33,10 @@ typedef struct gpuipc_fragment {
     const mca_btl_base_segment_t *segments;
     size_t segment_count;
 
+    /* If the caller sets this, a single copy that fills the fragment is not made, only noted. */
+    bool puts_off;
+    const void *source;
+
     bool judged;
     bool collects;
     struct gpuipc_fragment *outer;

@@ -32,6 +32,9 @@ check_PROGRAMS = \
 	thread_without_context threads through_the_host truncated_receive two_hosts under_faults \
 	unsynchronized_writes vmm_pieces which_driver windows
 
+# Small messages.
+check_PROGRAMS += bursts lingering
+
 # Tuning and diagnosis.
 check_PROGRAMS += known_traffic parameters_by_mpi_t unhookable
 

@@ -5,6 +5,7 @@
 #include "core/space.h"
 #include "core/traffic.h"
 
+#include <sched.h>
 #include <setjmp.h>
 #include <string.h>
 
@@ -24,7 +25,7 @@ struct recent {
 };
 
 /* The block that runs now. There is one at a time, since it holds the driver lock. */
-static struct {
+static struct block {
     gpuipc_kernel_t kernel;
     const struct emu_context *context;
     uint32_t x, y, thread;
@@ -109,6 +110,18 @@ static inline __attribute__((always_inline)) void *reach(uintptr_t address, size
     return buffer->bytes + (address - buffer->base);
 }
 
+/* A kernel that reads the clock waits for the host, which needs the lock meanwhile. */
+static uint64_t pause_and_read_clock(void)
+{
+    struct block paused = block;
+    emu_unlock();
+    sched_yield();
+    emu_lock();
+    block = paused;
+    block.loaded.count = block.stored.count = 0;
+    return emu_now_ns();
+}
+
 /* The words that kernels/kernels.h explains. */
 #define GPUIPC_INLINE static inline __attribute__((always_inline))
 #define GPUIPC_ENTRY(name, type, argument) GPUIPC_INLINE void name(const type *(argument))
@@ -119,6 +132,17 @@ static inline __attribute__((always_inline)) void *reach(uintptr_t address, size
     (*(const type *) reach((address) + (i) * sizeof(type), sizeof(type), false))
 #define GPUIPC_STORE(type, address, i, value)                                                      \
     (*(type *) reach((address) + (i) * sizeof(type), sizeof(type), true) = (value))
+/* This uses up the row's threads, so that the code around it runs once. */
+#define GPUIPC_EACH_THREAD                                                                         \
+    for (block.thread = 0; block.thread < GPUIPC_KERNEL_THREADS; block.thread++)
+#define GPUIPC_SHARED
+#define GPUIPC_BARRIER() ((void) 0)
+#define GPUIPC_CLOCK pause_and_read_clock
+#define GPUIPC_LOAD_FRESH GPUIPC_LOAD
+#define GPUIPC_POLL(address, i)                                                                    \
+    __atomic_load_n(&GPUIPC_LOAD(uint64_t, address, i), __ATOMIC_ACQUIRE)
+#define GPUIPC_PUBLISH(address, value)                                                             \
+    __atomic_store_n((uint64_t *) reach(address, sizeof(uint64_t), true), value, __ATOMIC_RELEASE)
 #define GPUIPC_HALF_TO_FLOAT emu_half_to_float
 #define GPUIPC_FLOAT_TO_HALF emu_float_to_half
 
@@ -180,11 +204,21 @@ static void run_launch(struct emu_op *op)
     }
 }
 
+static void run_beside_host(struct emu_op *op)
+{
+    emu_lock();
+    run_launch(op);
+    emu_unlock();
+}
+
 enum emu_status emu_grid_submit(struct emu_stream *stream, gpuipc_kernel_t kernel,
                                 struct emu_grid grid, const void *argument)
 {
     size_t size = kernels[kernel].argument_size;
-    struct launch_op *launch = emu_op_new(sizeof *launch + size, run_launch);
+    bool lingers = kernel == GPUIPC_KERNEL_LINGER && ((const gpuipc_stay_t *) argument)->mailbox;
+    struct launch_op *launch =
+        emu_op_new(sizeof *launch + size, lingers ? run_beside_host : run_launch);
+    launch->op.own_thread = lingers;
     launch->kernel = kernel;
     launch->grid = grid;
     memcpy(launch->argument, argument, size);

@@ -1,0 +1,89 @@
+/*
+ * Many small device messages in a row do not each wait for their copy to the host. They arrive in
+ * order, also while their sender is outside MPI, and their sends complete without a receive.
+ */
+#include "support.h"
+
+enum {
+    /* More than a rank has slots for. */
+    MESSAGES = 150,
+    /* Every so often a message from the host comes between them. */
+    HOST_EVERY = 37,
+    STRIDE = 4096
+};
+
+static gpu_buffer_t message_in(gpu_buffer_t whole, int i)
+{
+    return gpu_slice(whole, (size_t) i * STRIDE + i % 5,
+                     i % 50 == 9 ? EAGER_MAX : 1 + (size_t) i * 7);
+}
+
+static void start_sends(gpu_buffer_t buffer, gpu_buffer_t on_host, MPI_Request *requests)
+{
+    counters_mark();
+    for (int i = 0; i < MESSAGES; i++) {
+        start_send(message_in(i % HOST_EVERY == HOST_EVERY - 1 ? on_host : buffer, i), 1, i,
+                   &requests[i]);
+    }
+    CHECK_AT_LEAST(counter_delta("burst_sends"), MESSAGES * 9 / 10);
+}
+
+static void receive_in_order(gpu_buffer_t buffer, gpu_buffer_t on_host)
+{
+    static char found[STRIDE];
+    for (int i = 0; i < MESSAGES; i++) {
+        MPI_Status status;
+        gpu_buffer_t message = message_in(buffer, i);
+        MPI_Recv(message.data, (int) message.size, MPI_BYTE, 0, MPI_ANY_TAG, MPI_COMM_WORLD,
+                 &status);
+        CHECK_EQUAL(status.MPI_TAG, i);
+        gpu_read(found, message);
+        CHECK(memcmp(found, message_in(on_host, i).data, message.size) == 0);
+    }
+}
+
+static void fill(gpu_buffer_t buffer, gpu_buffer_t on_host)
+{
+    uint64_t turn = next_turns(2);
+    gpu_fill(on_host, turn);
+    gpu_fill(buffer, turn + world_rank);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Request requests[MESSAGES];
+    argc > 1 && strcmp(argv[1], "threaded") == 0 ? test_start_threaded() : test_start();
+    outside_open();
+    gpu_buffer_t on_host = gpu_alloc(GPU_HOST, (size_t) MESSAGES * STRIDE);
+    gpu_buffer_t buffer = {0};
+    for (gpu_kind_t kind = GPU_DEVICE; kind <= GPU_VMM; kind++) {
+        buffer = gpu_alloc(kind, on_host.size);
+        test_step("the sender of %s memory is outside MPI", gpu_kind_name(kind));
+        fill(buffer, on_host);
+        world_rank == 0 ? start_sends(buffer, on_host, requests)
+                        : receive_in_order(buffer, on_host);
+        outside_barrier();
+        wait_all(world_rank == 0 ? MESSAGES : 0, requests);
+
+        test_step("the receiver of %s memory is outside MPI", gpu_kind_name(kind));
+        fill(buffer, on_host);
+        if (world_rank == 0) {
+            start_sends(buffer, on_host, requests);
+            wait_all(MESSAGES, requests);
+            gpu_fill(buffer, 0);
+        }
+        outside_barrier();
+        if (world_rank == 1) {
+            receive_in_order(buffer, on_host);
+        }
+    }
+
+    test_step("the requests are freed before MPI_Finalize");
+    fill(buffer, on_host);
+    world_rank == 0 ? start_sends(buffer, on_host, requests) : receive_in_order(buffer, on_host);
+    for (int i = 0; world_rank == 0 && i < MESSAGES; i++) {
+        MPI_Request_free(&requests[i]);
+    }
+    return test_finish();
+}
