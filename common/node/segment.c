@@ -44,6 +44,15 @@ static bool within_file_limit(uint64_t size)
     return true;
 }
 
+/* Each of a job's first messages would otherwise wait for a page fault on both sides. */
+static void touch_pages(const volatile void *memory, uint64_t size)
+{
+    uint64_t page = (uint64_t) sysconf(_SC_PAGESIZE);
+    for (uint64_t at = 0; at < size; at += page) {
+        (void) ((const volatile char *) memory)[at];
+    }
+}
+
 static void lay_out(gpuipc_segment_t *segment, size_t room, uint32_t inbox_size,
                     uint64_t host_ring_size)
 {
@@ -85,6 +94,7 @@ gpuipc_segment_t *gpuipc_segment_create(size_t room, uint32_t inbox_size, uint64
         return NULL;
     }
     lay_out(segment, room, inbox_size, host_ring_size);
+    touch_pages(segment, segment->host_ring_offset);
     gpuipc_queue_init(gpuipc_segment_inbox(segment), INBOX_CELLS, inbox_size);
     return segment;
 }
@@ -110,6 +120,7 @@ gpuipc_segment_t *gpuipc_segment_map(int fd, gpuipc_segment_t *former)
     }
     /* A child of the program must not keep the job's memory alive. */
     (void) madvise(memory, size, MADV_DONTFORK);
+    touch_pages(memory, ((gpuipc_segment_t *) memory)->host_ring_offset);
     return memory;
 }
 

@@ -50,6 +50,7 @@ void bench_pingpong(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_pingpong_as(job_t *job, const run_t *run, gpu_kind_t kind, const char *name);
 void bench_raw_pingpong(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_crowd(job_t *job, const run_t *run, gpu_kind_t kind);
+void bench_first_messages(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_window(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_flood(job_t *job, const run_t *run, gpu_kind_t kind);
 void bench_self(job_t *job, const run_t *run, gpu_kind_t kind);

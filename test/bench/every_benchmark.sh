@@ -116,6 +116,9 @@ OMPI_MCA_mpi_yield_when_idle=0 expect 0 on_ranks 3 \
 awk '$1 == "cpu" { used[$2] = $3 + $4 } END { exit !((2 in used) && used[2] < used[0] / 5) }' \
     "$scratch/output" || fail "the third rank does not sleep"
 
+expect 0 on_ranks 2 "$bench" first-messages
+printed '^first-messages +host +4 KiB +[0-9.]+ +[0-9.]+ +1$'
+
 expect 0 on_ranks 2 "$bench" startup
 printed '^startup +host +0 B +[1-9][0-9]{3,}\.[0-9]+ +- +1$'
 

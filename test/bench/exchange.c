@@ -108,12 +108,15 @@ static void measure(job_t *job, exchange_t *exchange, gpu_kind_t kind)
 
     job->generation++;
     fill(exchange);
-    result.timing = (scheme->collective ? timing_warm_up_collective
-                                        : timing_warm_up)(job->comm, step, exchange, seconds);
+    result.timing = scheme->once
+                        ? timing_repeat(job->comm, step, exchange, (budget_t){0, 1, 0})
+                        : (scheme->collective ? timing_warm_up_collective
+                                              : timing_warm_up)(job->comm, step, exchange, seconds);
 
     /* A step that outlasts all the time to be spent on the result is not taken again. A
      * collective is, since its first call may have compiled kernels. */
-    int again = scheme->collective || result.timing.fastest < SLOW_STEP_SECONDS + seconds;
+    int again = !scheme->once &&
+                (scheme->collective || result.timing.fastest < SLOW_STEP_SECONDS + seconds);
     MPI_Bcast(&again, 1, MPI_INT, 0, job->comm);
     if (again) {
         job->generation++;

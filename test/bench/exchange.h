@@ -30,6 +30,8 @@ typedef struct {
     int sizes_moved;
     /* A step is timed as a collective; see timing.h. */
     bool collective;
+    /* There is no warm-up, and only one step. */
+    bool once;
     /* The send buffer is the receive buffer too. */
     bool one_buffer;
     /* Optional: the bytes of a buffer, where that is more than its messages. */

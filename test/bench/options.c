@@ -22,6 +22,8 @@
 static const benchmark_t benchmarks[] = {
     {"pingpong", "one-way time of a message between ranks 0 and 1", "8,4K,64K,1M,16M,128M",
      bench_pingpong, .min_ranks = 2},
+    {"first-messages", "pingpong's mean over 100 messages with no warm-up; run it first", "4K",
+     bench_first_messages, .min_ranks = 2, .default_memory = "host"},
     {"crowd", "pingpong, while all other ranks sleep after a few messages to those two", "8",
      bench_crowd, .min_ranks = 2},
     {"window", "time a message with 64 in flight, one way and both ways", "8,512,4K,64K,1M",

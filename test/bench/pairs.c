@@ -2,6 +2,7 @@
 #include "exchange.h"
 
 enum {
+    FIRST_MESSAGES = 100,
     WINDOW = 64,
     FLOOD = 14000,
     TAG_DATA = 1,
@@ -49,6 +50,28 @@ void bench_pingpong(job_t *job, const run_t *run, gpu_kind_t kind)
     } else {
         bench_pingpong_as(job, run, kind, "pingpong");
     }
+}
+
+static void first_messages_step(const exchange_t *exchange)
+{
+    for (int i = 0; i < FIRST_MESSAGES / 2; i++) {
+        pingpong_step(exchange);
+    }
+}
+
+void bench_first_messages(job_t *job, const run_t *run, gpu_kind_t kind)
+{
+    const scheme_t scheme = {.name = "first-messages",
+                             .ranks = 2,
+                             .parts = 1,
+                             .messages_per_part = 1,
+                             .messages_per_step = FIRST_MESSAGES,
+                             .sizes_moved = 1,
+                             .once = true,
+                             .step = first_messages_step,
+                             .origin = exchange_from_the_other};
+
+    exchange_run(job, run, kind, &scheme);
 }
 
 /* A send may complete before its data has arrived, so the step ends when rank 1 says it has. */

@@ -9,6 +9,7 @@ MPI4PY = "mpi4py"
 MPI4PY_BYTES = 128 << 20
 STARTUP = "startup"
 MATRIX = "matrix"
+FIRST_MESSAGES = "first-messages"
 # A result of the halo case that involves no transport.
 HALO_KERNEL = "halo-kernel"
 CROWDS = (2, 16, 64)
@@ -36,6 +37,7 @@ CASES = {
     "free": ["free-loop:device", "free-reuse:device"],
     "window": ["window:device"],
     "host": ["pingpong:host:8,4K,64K,1M,16M"],
+    FIRST_MESSAGES: [f"{FIRST_MESSAGES}:host:{size}" for size in ("4K", "64K", "1M")],
     "crowd": [f"crowd:host@{ranks}" for ranks in CROWDS],
     "startup": [STARTUP],
     "flood": ["flood:device"],
@@ -229,6 +231,8 @@ def batches_of(runs: list[str]) -> list[Batch]:
         apart = benchmark if benchmark in (MPI4PY, STARTUP, "crowd") else ""
         if benchmark in COLLECTIVES:
             apart = "collectives"
-        on_host = memory == "host" or run in (STARTUP, "comm-dup")
+        elif benchmark == FIRST_MESSAGES:
+            apart = run
+        on_host = memory == "host" or run in (STARTUP, "comm-dup", FIRST_MESSAGES)
         groups.setdefault((on_host, apart, ranks), {})[run] = None
     return [Batch(ranks, host, tuple(group)) for (host, _, ranks), group in sorted(groups.items())]

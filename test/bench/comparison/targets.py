@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .plan import CROWDS, FIRST_REDUCTION, FLOOR, OTHER_FORMS, PACKED_FORMS, PEER
+from .plan import CROWDS, FIRST_MESSAGES, FIRST_REDUCTION, FLOOR, OTHER_FORMS, PACKED_FORMS, PEER
 from .results import Case, Key, Results
 
 JUDGED, BTL_ONLY, SLICES, UNDER_UCX = "gpuipc", "btl-only", "slices", "gpuipc-ucx"
@@ -57,6 +57,7 @@ FASTER: list[Faster] = [
 CLOSE = [
     ("pingpong", "device", (128 * M,), FLOOR, 0.05),
     ("pingpong", "host", (8, 4 * K, 64 * K, M, 16 * M), PEER, 0.10),
+    (FIRST_MESSAGES, "host", (4 * K, 64 * K, M), PEER, 0.10),
     *((f"crowd-{ranks}", "host", (8,), PEER, 0.10) for ranks in CROWDS),
     ("put", "device", (16 * M,), PEER, 0.20),
     ("put", "host", (8, 64 * K, 16 * M), PEER, 0.10),
