@@ -10,10 +10,13 @@ mca_btl_gpuipc_la_LIBADD = ../coll_gpuipc/libcoll.la ../plugin/libplugin.la
 # Open MPI's symbols come from the process that loads the plugin. nodelete: hooks point into it.
 # symbolic: a second copy must not take the first one's component for its own.
 mca_btl_gpuipc_la_LDFLAGS = -module -avoid-version -rpath /nowhere -Wl,-z,nodelete \
-	-Wl,-Bsymbolic $(OMPI_LIBS) -export-symbols-regex '^mca_(btl|coll|op)_gpuipc_component$$'
+	-Wl,-Bsymbolic $(OMPI_LIBS) -export-symbols-regex '^mca_(accelerator|btl|coll|op)_gpuipc_component$$'
 
-# Open MPI finds a component by the name of its file. Through links, all three share one state.
+# Open MPI finds a component by the name of its file. Through links, all share one state.
 component_links = mca_coll_gpuipc.so mca_op_gpuipc.so
+if HAVE_ACCELERATORS
+component_links += mca_accelerator_gpuipc.so
+endif
 
 all-local: mca_btl_gpuipc.la
 	@for link in $(component_links); do \

@@ -1,6 +1,8 @@
 /* Which processes we serve. */
 #include "btl_gpuipc.h"
 
+#include "accelerator_component.h"
+#include "compat/launcher.h"
 #include "wraps/device_copies.h"
 
 static mca_btl_gpuipc_endpoint_t *add(opal_proc_t *proc, bool eagerly)
@@ -112,6 +114,10 @@ int mca_btl_gpuipc_register_error(mca_btl_base_module_t *btl,
     }
     if (module->endpoints != NULL) {
         mca_btl_gpuipc_windows_review();
+        if (!module->knows_strangers &&
+            opal_process_info.num_local_peers + 1 >= gpuipc_launcher_job_size()) {
+            gpuipc_accelerator_claim_support();
+        }
     }
     gpuipc_unlock(&module->lock);
     return OPAL_SUCCESS;

@@ -1,6 +1,9 @@
 /* The module: what it tells Open MPI that it can do, its start and its end. */
 #include "btl_gpuipc.h"
 
+#include "accelerator_component.h"
+#include "util/size.h"
+
 #include "opal/mca/btl/base/base.h"
 
 static int module_finalize(mca_btl_base_module_t *btl)
@@ -87,7 +90,12 @@ static void set_limits(mca_btl_gpuipc_module_t *module, const gpuipc_options_t *
         options->device_eager_limit > 0 ? options->device_eager_limit : SIZE_MAX;
     module->device_eager_limit = options->device_eager_limit;
 #else
-    module->device_eager_limit = options->eager_limit;
+    /* ob1 then has one limit for all memory. Where we bring the GPU support, the lower one holds.
+     */
+    if (gpuipc_accelerator_vendor() != NULL && options->device_eager_limit > 0) {
+        btl->btl_eager_limit = gpuipc_min(options->eager_limit, options->device_eager_limit);
+    }
+    module->device_eager_limit = btl->btl_eager_limit;
 #endif
 }
 

@@ -1,6 +1,7 @@
 /* What Open MPI loads: registration, and selection for each communicator. */
 #include "coll_gpuipc.h"
 
+#include "accelerator_component.h"
 #include "compat/datatype_tables.h"
 #include "compat/launcher.h"
 #include "compat/ompi_abi.h"
@@ -79,6 +80,10 @@ static int init_query(bool progress_threads, bool mpi_threads)
 
 static mca_coll_base_module_t *comm_query(ompi_communicator_t *comm, int *priority)
 {
+    /* The transports have added their peers by now. */
+    if (gpuipc_pml_is_wrapped()) {
+        gpuipc_accelerator_claim_support();
+    }
     (void) comm;
     *priority = (int) gpuipc_runtime.options.coll_priority;
     return mca_coll_gpuipc_module_create();

@@ -1,6 +1,7 @@
 dnl The installed Open MPI: its programs, its version, and how MPI programs link with it.
 dnl Substitutes MPICC, MPIRUN, OMPI_INFO, OMPI_BINDIR, OMPI_LIBDIR, OMPI_LIBS (for the plugin),
-dnl OMPI_VERSION, MPI_CPPFLAGS, MPI_LIBS, componentdir and the conditional HAVE_OMPI.
+dnl OMPI_VERSION, MPI_CPPFLAGS, MPI_LIBS, componentdir and the conditionals HAVE_OMPI and
+dnl HAVE_ACCELERATORS.
 
 m4_define([GPUIPC_OMPI_SERIES], [5.0 or 4.1])
 
@@ -15,6 +16,7 @@ AC_DEFUN([GPUIPC_OMPI], [
         GPUIPC_OMPI_FLAGS
     ])
     AM_CONDITIONAL([HAVE_OMPI], [test "$with_ompi" != no])
+    AM_CONDITIONAL([HAVE_ACCELERATORS], [test "$ompi_series" != 4.1])
 ])
 
 dnl GPUIPC_OMPI_INFO(VARIABLE, KEY): one value of "ompi_info --parsable".

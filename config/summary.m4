@@ -12,8 +12,8 @@ AC_DEFUN([GPUIPC_SUMMARY], [
         GPUIPC_SUMMARY_LINE([HIP headers], [${rocm_version:-none}${ROCM_INCDIR:+ in $ROCM_INCDIR}])
         GPUIPC_SUMMARY_LINE([Compiler], [$CC ${WARN_CFLAGS%" \$(PATH_MAPS)"} $CFLAGS])
     ])
-    AS_IF([test "$ompi_cuda$ompi_rocm" = nono], [AC_MSG_WARN([this Open MPI is not CUDA-aware or ROCm-aware, so gpuipc will carry host buffers only.
-Build Open MPI with --with-cuda or --with-rocm, or let "contrib/quickstart demo" do so.])])
+    AS_IF([test "$ompi_series$ompi_cuda" = 4.1no], [AC_MSG_WARN([this Open MPI 4.1 was built without CUDA, so gpuipc will carry host buffers only.
+No plugin can add GPU support to 4.1. Use any Open MPI from 5.0.3 on, such as conda-forge's.])])
 ])
 
 AC_DEFUN([GPUIPC_SUMMARY_OMPI], [

@@ -123,8 +123,8 @@ static const switch_t switches[] = {
      "Stand before the PML, to pack messages with gaps on the device and to keep a message within "
      "its receive"},
     {"device_temporaries", false, OPAL_INFO_LVL_4, &options.device_temporaries,
-     "Give packed messages to other transports in device memory, which they must be able to "
-     "take"},
+     "Give other transports device memory, which they must be able to take, where gpuipc would "
+     "give them a copy on the host"},
     {"close_early", true, OPAL_INFO_LVL_6, &SETTINGS.close_early,
      "Let a free also unmap the last buffer of a peer that keeps freeing buffers after one use"},
     {"batch_between_devices", false, OPAL_INFO_LVL_6, &SETTINGS.batch_between_devices,
@@ -197,7 +197,8 @@ bool gpuipc_params_register(void)
             switches[i].help);
     }
     add(&gpuipc_mca_name, VENDOR, "vendor", "auto", "auto, cuda or hip", OPAL_INFO_LVL_5,
-        "Whose GPUs to serve; auto follows Open MPI's accelerator component");
+        "Whose GPUs to serve; auto follows Open MPI's own accelerator component, or without one "
+        "the program");
     add(&gpuipc_mca_name, DIRECT_COPY, "direct_copy", "auto", "auto, read or write",
         OPAL_INFO_LVL_4,
         "Whether the receiver reads a direct message or the sender writes it; auto writes over "
@@ -374,6 +375,16 @@ bool gpuipc_params_read_collectives(const gpuipc_report_t *report, gpuipc_option
     *read = options;
     gpuipc_error_set("coll_gpuipc_scratch_size is not a multiple of 64K");
     return options.collectives.scratch_size % (64 * GPUIPC_KIB) == 0;
+}
+
+bool gpuipc_params_read_early(const gpuipc_vendor_t **vendor)
+{
+    if (!read_variable(ENABLE) || !read_variable(VENDOR)) {
+        return false;
+    }
+    *vendor = options.vendor;
+    gpuipc_error_set("btl_gpuipc_enable is off");
+    return options.enable;
 }
 
 const gpuipc_options_t *gpuipc_params_read(const gpuipc_report_t *report)

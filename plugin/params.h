@@ -38,6 +38,8 @@ bool gpuipc_params_register(void);
 void gpuipc_params_register_collectives(const mca_base_component_t *component);
 /* Returns NULL and sets the error if a value makes no sense. */
 const gpuipc_options_t *gpuipc_params_read(const gpuipc_report_t *report);
+/* Before a job can be ended. False, and the error says why, if gpuipc is off or a value is bad. */
+bool gpuipc_params_read_early(const gpuipc_vendor_t **vendor);
 /* After the others. Sets the error on failure. */
 bool gpuipc_params_read_collectives(const gpuipc_report_t *report, gpuipc_options_t *read);
 /* Through MPI_T. Once the parameters are read, a write would change nothing. */

@@ -114,8 +114,7 @@ bool gpuipc_driver_has_started(void)
     if (atomic_load_explicit(&seen, memory_order_relaxed)) {
         return true;
     }
-    const gpuipc_device_t *device = gpuipc_runtime.env.device;
-    bool started = device->has_started == NULL || device->has_started();
+    bool started = gpuipc_runtime.env.device->has_started();
     if (started) {
         atomic_store_explicit(&seen, true, memory_order_relaxed);
     }

@@ -97,18 +97,27 @@ static bool check_gpu_support(finding_t **list, const openmpi_t *mpi, const gpus
     }
     bool cuda = gpus->vendor == NULL || strcmp(gpus->vendor, "cuda") == 0;
     const char *component = cuda ? "cuda" : "rocm";
+    bool has_ours = openmpi_has_component(mpi, "accelerator", "gpuipc");
+    if (has_ours && !openmpi_switch(mpi, "btl_gpuipc_enable", true)) {
+        return false;
+    }
     if (cuda && openmpi_switch(mpi, "opal_built_with_cuda_support", false) &&
         !openmpi_switch(mpi, "opal_cuda_support", true)) {
         add(list, SEVERITY_BLOCKS, "cuda-support-off",
             text("opal_cuda_support is off, so Open MPI takes device buffers for host memory."),
             text("Add --mca opal_cuda_support 1, or export OMPI_MCA_opal_cuda_support=1."));
+    } else if (gpus->vendor != NULL && openmpi_is_4(mpi)) {
+        add(list, SEVERITY_BLOCKS, "no-gpu-support",
+            text("This Open MPI 4.1 has no support for these GPUs, and no plugin can add it."),
+            text("Use any Open MPI from 5.0.3 on, such as conda-forge's."));
     } else if (gpus->vendor != NULL && !openmpi_has_component(mpi, "accelerator", component)) {
         add(list, SEVERITY_BLOCKS, "no-gpu-support",
-            text("This Open MPI has no accelerator/%s, so it takes device buffers for host memory.",
-                 component),
-            text("Use an Open MPI that was configured --with-%s, and keep its own component "
-                 "directory in mca_base_component_path.",
-                 component));
+            text("This Open MPI has no accelerator/%s, and %s accelerator/gpuipc, so it takes "
+                 "device buffers for host memory.",
+                 component, has_ours ? "does not select" : "does not find"),
+            has_ours
+                ? text("Leave the parameters accelerator and opal_cuda_support unset.")
+                : text("Make mca_accelerator_gpuipc.so a link to mca_btl_gpuipc.so, beside it."));
     } else if (gpus->vendor != NULL) {
         add(list, SEVERITY_BLOCKS, "accelerator-not-selected",
             text("Open MPI does not select accelerator/%s, so it takes device buffers for host "

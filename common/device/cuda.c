@@ -153,6 +153,11 @@ static gpuipc_status_t describe(int ordinal, gpuipc_device_info_t *info)
     return status;
 }
 
+static gpuipc_status_t can_access_peer(int *access, int from, int to)
+{
+    return CU(cuDeviceCanAccessPeer, access, from, to);
+}
+
 static gpuipc_status_t start(gpuipc_driver_info_t *info)
 {
     int version = 0;
@@ -187,6 +192,11 @@ static CUcontext live_current_context(int ordinal)
                   gpuipc_cuda.cuCtxGetDevice(&device) == CUDA_SUCCESS && device == ordinal &&
                   gpuipc_cuda.cuCtxGetStreamPriorityRange(&least, &greatest) == CUDA_SUCCESS;
     return usable ? current : NULL;
+}
+
+static gpuipc_status_t current_device(int *ordinal)
+{
+    return CU(cuCtxGetDevice, ordinal);
 }
 
 static bool current_context(gpuipc_buffer_t *place)
@@ -442,12 +452,14 @@ const gpuipc_device_t *gpuipc_cuda_load(void)
         .has_started = has_started,
         .identify = identify,
         .describe = describe,
+        .can_access_peer = can_access_peer,
         .fabric = gpuipc_nvml_fabric,
         .free_entries = gpuipc_cuda_free_entries,
         .start = start,
         .model = model,
         .primary_context = primary_context,
         .current_context = current_context,
+        .current_device = current_device,
         .find_context = find_context,
         .enter = enter,
         .leave = leave,

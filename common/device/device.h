@@ -124,11 +124,12 @@ enum {
 
 typedef struct {
     gpuipc_status_t (*query)(const void *address, gpuipc_buffer_t *buffer);
-    /* Cheaper than a query. While it is false, all memory is the host's. NULL for always true. */
+    /* Cheaper than a query. While it is false, all memory is the host's. */
     bool (*has_started)(void);
     /* The id of the device or pinned allocation at `address`; 0 if there is none. */
     gpuipc_status_t (*identify)(const void *address, uint64_t *id);
     gpuipc_status_t (*describe)(int ordinal, gpuipc_device_info_t *info);
+    gpuipc_status_t (*can_access_peer)(int *access, int from, int to);
     /* NULL in a back end that cannot tell. */
     gpuipc_fabric_t (*fabric)(const gpuipc_uuid_t *local, const gpuipc_uuid_t *remote);
     /* Fills up to GPUIPC_MAX_FREE_ENTRIES, the one that frees an allocation first. */
@@ -144,6 +145,8 @@ typedef struct {
     gpuipc_status_t (*find_context)(const gpuipc_buffer_t *buffer, void **context);
     /* Sets only the ordinal and the context: the thread's own. NULL where every thread has one. */
     bool (*current_context)(gpuipc_buffer_t *place);
+    /* Fails if the thread has none. */
+    gpuipc_status_t (*current_device)(int *ordinal);
     /* Also keeps the thread's calls from disturbing a graph capture. */
     gpuipc_status_t (*enter)(void *context, gpuipc_scope_t *scope);
     gpuipc_status_t (*leave)(gpuipc_scope_t *scope);
@@ -201,9 +204,11 @@ typedef struct {
                               gpuipc_grid_t grid, void *argument, void *stream);
 } gpuipc_device_t;
 
-/* Loads the driver without starting it. Returns NULL and sets the error if there is none. */
+/* Each loads its driver without starting it. It returns NULL and sets the error if there is none.
+ */
 const gpuipc_device_t *gpuipc_cuda_load(void);
-/* The same, but any question starts HIP, and so does this. */
 const gpuipc_device_t *gpuipc_hip_load(void);
+/* Whether the process has HIP's library already. */
+bool gpuipc_hip_is_loaded(void);
 
 #endif

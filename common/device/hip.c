@@ -59,8 +59,21 @@ static gpuipc_fabric_t fabric(const gpuipc_uuid_t *local, const gpuipc_uuid_t *r
                                : GPUIPC_FABRIC_UNKNOWN;
 }
 
+static gpuipc_status_t can_access_peer(int *access, int from, int to)
+{
+    return HIP(hipDeviceCanAccessPeer, access, from, to);
+}
+
+static gpuipc_status_t current_device(int *ordinal)
+{
+    return HIP(hipGetDevice, ordinal);
+}
+
 static gpuipc_status_t start(gpuipc_driver_info_t *info)
 {
+    if (!gpuipc_hip_start()) {
+        return GPUIPC_FAILED;
+    }
     *info = (gpuipc_driver_info_t){.major = gpuipc_hip.version / GPUIPC_HIP_VERSION(1, 0),
                                    .minor = gpuipc_hip.version / GPUIPC_HIP_VERSION(0, 1) % 100};
     return HIP(hipGetDeviceCount, &info->devices);
@@ -80,7 +93,7 @@ static gpuipc_status_t primary_context(int ordinal, void **context)
 
 static gpuipc_status_t find_context(const gpuipc_buffer_t *buffer, void **context)
 {
-    *context = buffer->context;
+    *context = gpuipc_hip_context_of(buffer->ordinal);
     return GPUIPC_OK;
 }
 
@@ -252,13 +265,16 @@ const gpuipc_device_t *gpuipc_hip_load(void)
 {
     static const gpuipc_device_t hip = {
         .query = gpuipc_hip_query,
+        .has_started = gpuipc_hip_has_started,
         .identify = gpuipc_hip_identify,
         .describe = describe,
+        .can_access_peer = can_access_peer,
         .fabric = fabric,
         .free_entries = gpuipc_hip_free_entries,
         .start = start,
         .model = model,
         .primary_context = primary_context,
+        .current_device = current_device,
         .find_context = find_context,
         .enter = enter,
         .leave = leave,

@@ -106,6 +106,12 @@ gpuipc_status_t gpuipc_hip_query(const void *address, gpuipc_buffer_t *buffer)
 {
     hipPointerAttribute_t attributes;
     *buffer = (gpuipc_buffer_t){.kind = GPUIPC_MEMORY_HOST};
+    if (!gpuipc_hip_has_started()) {
+        return GPUIPC_OK;
+    }
+    if (!gpuipc_hip_start()) {
+        return GPUIPC_FAILED;
+    }
     hipError_t result = TRY(hipPointerGetAttributes, &attributes, address);
     /* ROCm 5 says "invalid value" of ordinary host memory. */
     if (result == hipErrorInvalidValue || is_not_running(result)) {

@@ -33,15 +33,22 @@ static_assert(hipErrorInvalidValue == 1 && hipErrorOutOfMemory == 2 && hipErrorD
                   hipErrorStreamCaptureImplicit == 906,
               "results");
 
+/* As the HSA runtime, whose headers we do without, numbers an attribute and a result. */
+enum {
+    HSA_MAJOR_VERSION = 0,
+    HSA_NOT_INITIALIZED = 0x100B
+};
+
 gpuipc_hip_runtime_t gpuipc_hip;
 
 /* Never unloaded: hooks patch its code. */
-static void *open_runtime(int flags)
+static void *open_runtime(int flags, bool *is_rocm_5)
 {
     static const char *const names[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"};
     void *library = NULL;
     for (size_t i = 0; library == NULL && i < sizeof(names) / sizeof(names[0]); i++) {
         library = dlopen(names[i], RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE | flags);
+        *is_rocm_5 = i == 2;
     }
     return library;
 }
@@ -61,8 +68,9 @@ bool gpuipc_hip_runtime_load(void)
         return true;
     }
     /* A second runtime beside the program's would know nothing of its memory. */
-    void *library = open_runtime(RTLD_NOLOAD);
-    if (library == NULL && (library = open_runtime(0)) == NULL) {
+    bool is_rocm_5 = false;
+    void *library = open_runtime(RTLD_NOLOAD, &is_rocm_5);
+    if (library == NULL && (library = open_runtime(0, &is_rocm_5)) == NULL) {
         gpuipc_error_set("no libamdhip64.so of ROCm 5, 6 or 7 can be loaded (%s)", dlerror());
         return false;
     }
@@ -72,18 +80,47 @@ bool gpuipc_hip_runtime_load(void)
     if (!complete) {
         return false;
     }
-    /* Every other answer depends on this one, so it gets a second try. */
-    if (GPUIPC_HIP_TRY(hipRuntimeGetVersion, &gpuipc_hip.version) != hipSuccess &&
-        GPUIPC_HIP(hipRuntimeGetVersion, &gpuipc_hip.version) != GPUIPC_OK) {
-        return false;
-    }
-    if (gpuipc_hip.version < GPUIPC_HIP_VERSION(5, 7)) {
-        gpuipc_error_set("the HIP runtime is version %d.%d; gpuipc needs 5.7 or later",
-                         gpuipc_hip.version / GPUIPC_HIP_VERSION(1, 0),
-                         gpuipc_hip.version / GPUIPC_HIP_VERSION(0, 1) % 100);
+    (void) gpuipc_find_function(library, "hsa_system_get_info", &gpuipc_hip.hsa_system_get_info);
+    /* Only a release of ROCm 5 can be too old, which must be known now. */
+    if ((gpuipc_hip_has_started() || is_rocm_5) && !gpuipc_hip_start()) {
         return false;
     }
     gpuipc_hip.library = library;
+    return true;
+}
+
+bool gpuipc_hip_is_loaded(void)
+{
+    bool is_rocm_5 = false;
+    return open_runtime(RTLD_NOLOAD, &is_rocm_5) != NULL;
+}
+
+/* HIP starts the HSA runtime first, and that says whether it runs without being started by it. */
+bool gpuipc_hip_has_started(void)
+{
+    uint16_t major = 0;
+    return gpuipc_hip.version != 0 || gpuipc_hip.hsa_system_get_info == NULL ||
+           gpuipc_hip.hsa_system_get_info(HSA_MAJOR_VERSION, &major) != HSA_NOT_INITIALIZED;
+}
+
+bool gpuipc_hip_start(void)
+{
+    int version = gpuipc_hip.version;
+    if (version != 0) {
+        return true;
+    }
+    /* Every other answer depends on this one, so it gets a second try. */
+    if (GPUIPC_HIP_TRY(hipRuntimeGetVersion, &version) != hipSuccess &&
+        GPUIPC_HIP(hipRuntimeGetVersion, &version) != GPUIPC_OK) {
+        return false;
+    }
+    if (version < GPUIPC_HIP_VERSION(5, 7)) {
+        gpuipc_error_set("the HIP runtime is version %d.%d; gpuipc needs 5.7 or later",
+                         version / GPUIPC_HIP_VERSION(1, 0),
+                         version / GPUIPC_HIP_VERSION(0, 1) % 100);
+        return false;
+    }
+    gpuipc_hip.version = version;
     return true;
 }
 

@@ -68,7 +68,10 @@
 #define GPUIPC_HIP_MEMBER(name) __typeof__(name) *(name);
 typedef struct {
     void *library;
-    int version;
+    /* 0 until gpuipc_hip_start. */
+    _Atomic int version;
+    /* Of the HSA runtime beneath. NULL if HIP does not bring one. */
+    int (*hsa_system_get_info)(int attribute, void *value);
     GPUIPC_HIP_FUNCTIONS(GPUIPC_HIP_MEMBER)
 } gpuipc_hip_runtime_t;
 #undef GPUIPC_HIP_MEMBER
@@ -76,6 +79,8 @@ typedef struct {
 extern gpuipc_hip_runtime_t gpuipc_hip;
 
 bool gpuipc_hip_runtime_load(void);
+/* Any call of HIP's starts it, so the others come after this one. Sets the error on failure. */
+bool gpuipc_hip_start(void);
 
 /* Returns `result`, having taken it back from where the program's hipGetLastError would find it. */
 hipError_t gpuipc_hip_quiet(hipError_t result);
@@ -86,6 +91,7 @@ gpuipc_status_t gpuipc_hip_status(const char *function, hipError_t result);
 #define GPUIPC_HIP(name, ...) gpuipc_hip_status(#name, gpuipc_hip.name(__VA_ARGS__))
 
 /* hip_runtime.c: operations of device.h. */
+bool gpuipc_hip_has_started(void);
 size_t gpuipc_hip_free_entries(gpuipc_free_entry_t *entries);
 
 /* hip_memory.c: operations of device.h. */

@@ -12,8 +12,10 @@
 
 #ifdef GPUIPC_WITH_HIP
 #    define LOAD_HIP gpuipc_hip_load
+#    define HIP_IS_LOADED gpuipc_hip_is_loaded()
 #else
 #    define LOAD_HIP NULL
+#    define HIP_IS_LOADED false
 #endif
 
 static const gpuipc_vendor_t vendors[] = {{"cuda", "cuda", LOAD_CUDA}, {"hip", "rocm", LOAD_HIP}};
@@ -36,6 +38,16 @@ const gpuipc_vendor_t *gpuipc_vendor_named(const char *name)
 const gpuipc_vendor_t *gpuipc_vendor_of_accelerator(const char *accelerator)
 {
     return find(accelerator, true);
+}
+
+const gpuipc_vendor_t *gpuipc_vendor_at_hand(void)
+{
+    const gpuipc_vendor_t *cuda = gpuipc_vendor_named("cuda");
+    const gpuipc_vendor_t *hip = gpuipc_vendor_named("hip");
+    if (!HIP_IS_LOADED && gpuipc_vendor_load(cuda) != NULL) {
+        return cuda;
+    }
+    return gpuipc_vendor_load(hip) != NULL ? hip : gpuipc_vendor_load(cuda) != NULL ? cuda : NULL;
 }
 
 const gpuipc_device_t *gpuipc_vendor_load(const gpuipc_vendor_t *vendor)

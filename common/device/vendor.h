@@ -17,6 +17,9 @@ typedef struct {
 const gpuipc_vendor_t *gpuipc_vendor_named(const char *name);
 const gpuipc_vendor_t *gpuipc_vendor_of_accelerator(const char *accelerator);
 
+/* The vendor whose library the process has, or else the first that loads. NULL if none does. */
+const gpuipc_vendor_t *gpuipc_vendor_at_hand(void);
+
 /* Returns NULL and sets the error if the build or the machine lacks what the vendor needs. */
 const gpuipc_device_t *gpuipc_vendor_load(const gpuipc_vendor_t *vendor);
 

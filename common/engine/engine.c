@@ -1,5 +1,7 @@
 #include "engine/engine.h"
 
+#include "util/size.h"
+
 typedef struct gpuipc_added_feature {
     gpuipc_feature_t calls;
     struct gpuipc_added_feature *next;
@@ -114,6 +116,15 @@ gpuipc_peer_t *gpuipc_engine_add_peer(gpuipc_engine_t *engine, const void *addre
         }
     }
     return gpuipc_node_add(node, address, size);
+}
+
+void gpuipc_warn_of_host_staging(gpuipc_engine_t *engine, uint64_t size)
+{
+    const gpuipc_env_t *env = engine->env;
+    if (size >= 128 * GPUIPC_KIB && env->settings.warn_host_staging &&
+        !atomic_exchange(&engine->warned, true) && gpuipc_node_first_to_warn(&engine->node)) {
+        env->report.warn_host_staging(gpuipc_error());
+    }
 }
 
 int gpuipc_engine_progress(gpuipc_engine_t *engine, bool one_thread)

@@ -30,6 +30,7 @@ typedef struct {
     gpuipc_sync_copies_t sync_copies;
     gpuipc_routes_t routes;
     gpuipc_remote_t remote;
+    _Atomic bool warned;
     /* The latest first. */
     struct gpuipc_added_feature *features;
 } gpuipc_engine_t;
@@ -51,6 +52,9 @@ void gpuipc_engine_destroy(gpuipc_engine_t *engine);
 gpuipc_peer_t *gpuipc_engine_add_peer(gpuipc_engine_t *engine, const void *address, size_t size);
 /* Lets go of the peer's memory, and has it let go of ours. It may be added again. */
 void gpuipc_engine_drop_peer(gpuipc_engine_t *engine, gpuipc_peer_t *peer);
+
+/* Gives the node's one warning, with the error as its cause, if `size` deserves it. */
+void gpuipc_warn_of_host_staging(gpuipc_engine_t *engine, uint64_t size);
 
 /*
  * Delivers records and advances transfers. Returns how many things happened. `one_thread` promises

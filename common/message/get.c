@@ -146,10 +146,10 @@ static void stage(gpuipc_get_t *get)
     get->path = gpuipc_choose_path(settings, facts);
     if (get->path == GPUIPC_PATH_HOST_STAGED && is_between_devices(facts) &&
         !gpuipc_path_bounces(settings, facts)) {
-        gpuipc_warn_of_host_staging(&messages->staging, facts->size);
+        gpuipc_warn_of_host_staging(messages->engine, facts->size);
     }
     if (!gpuipc_pull_prepare_host_ring(&get->pull)) {
-        gpuipc_warn_of_host_staging(&messages->staging, facts->to_device ? facts->size : 0);
+        gpuipc_warn_of_host_staging(messages->engine, facts->to_device ? facts->size : 0);
         finish(get, false);
     } else if (take_place(get, GPUIPC_GET_WAITING_TO_STAGE)) {
         start_pull(get);

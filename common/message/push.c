@@ -136,7 +136,7 @@ static bool fill_from_device(pushes_t *pushes, push_t *push, gpuipc_ring_t *tabl
         gpuipc_ring_free(table, chunk);
         end_fill(fill);
         gpuipc_remote_count_fallback(engine->env, outcome);
-        gpuipc_warn_of_host_staging(pushes->staging, request->size);
+        gpuipc_warn_of_host_staging(engine, request->size);
         request->ring = GPUIPC_HOST_RING;
     }
     return outcome == GPUIPC_REMOTE_STARTED;

@@ -42,7 +42,6 @@ typedef struct {
     size_t in_segments;
     /* Taken to make or pin a ring. */
     gpuipc_lock_t setup_lock;
-    _Atomic bool warned;
     struct gpuipc_pulls *pulls;
     /* Of the stream on which a sender copies. */
     gpuipc_stream_watch_t watch;
@@ -79,17 +78,6 @@ static inline gpuipc_ring_tables_t *gpuipc_own_tables(const gpuipc_staging_t *st
 static inline uint64_t gpuipc_slot_size(uint64_t ring_size)
 {
     return ring_size / GPUIPC_RING_SLOTS / 1024 * 1024;
-}
-
-/* Gives the node's one warning, with the error as its cause, if `size` deserves it. */
-static inline void gpuipc_warn_of_host_staging(gpuipc_staging_t *staging, uint64_t size)
-{
-    const gpuipc_env_t *env = staging->engine->env;
-    if (size >= (uint64_t) 128 * 1024 && env->settings.warn_host_staging &&
-        !atomic_exchange(&staging->warned, true) &&
-        gpuipc_node_first_to_warn(&staging->engine->node)) {
-        env->report.warn_host_staging(gpuipc_error());
-    }
 }
 
 #endif

@@ -85,6 +85,8 @@
       "Large device messages sent in fragments: not contiguous, buffered or truncated")            \
     X(FALLBACK_UNPACKED, fallback_unpacked, false,                                                 \
       "Messages with gaps that found no temporary, or that one kernel cannot reach")               \
+    X(FALLBACK_OTHER_TRANSPORT, fallback_other_transport, false,                                   \
+      "Device messages that another transport was given on the host")                              \
     X(CACHE_HITS, cache_hits, false, "Lookups that found the peer's allocation mapped")            \
     X(CACHE_MISSES, cache_misses, false, "Lookups that did not")                                   \
     X(CACHE_OPENS, cache_opens, false, "Peer allocations mapped")                                  \

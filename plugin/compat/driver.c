@@ -2,6 +2,7 @@
 
 #include "opal_config.h"
 
+#include "accelerator_component.h"
 #include "util/report.h"
 
 #if OPAL_MAJOR_VERSION == 4
@@ -33,11 +34,16 @@ const gpuipc_device_t *gpuipc_find_driver(const gpuipc_vendor_t *wanted)
 const gpuipc_device_t *gpuipc_find_driver(const gpuipc_vendor_t *wanted)
 {
     const char *selected = opal_accelerator_base_selected_component.base_version.mca_component_name;
+    const gpuipc_vendor_t *ours = gpuipc_accelerator_vendor();
+    if (ours != NULL) {
+        return gpuipc_vendor_load(ours);
+    }
     const gpuipc_vendor_t *found = gpuipc_vendor_of_accelerator(selected);
     const gpuipc_vendor_t *vendor = wanted != NULL ? wanted : found;
     if (vendor == NULL) {
-        gpuipc_error_set("Open MPI's accelerator component is \"%s\", not \"cuda\" or \"rocm\"",
-                         selected);
+        gpuipc_error_set(
+            "Open MPI's accelerator component is \"%s\", not \"cuda\" or \"rocm\" (%s)", selected,
+            gpuipc_error());
         return NULL;
     }
     const gpuipc_device_t *device = gpuipc_vendor_load(vendor);

@@ -1,5 +1,6 @@
 #include "wraps/device_copies.h"
 
+#include "accelerator_component.h"
 #include "compat/ob1.h"
 #include "runtime.h"
 
@@ -42,6 +43,9 @@ static bool wrapped;
 static bool check_argument(const void *address, gpuipc_buffer_t *buffer)
 {
     buffer->kind = GPUIPC_MEMORY_HOST;
+    if (gpuipc_runtime.engine == NULL) {
+        return false;
+    }
     if (address != NULL) {
         gpuipc_query(&gpuipc_runtime.env, address, buffer);
     }
@@ -95,7 +99,7 @@ static void copy_block(void *to, const void *from, size_t size)
 
 #if OPAL_MAJOR_VERSION != 4
 
-#    include "opal/mca/accelerator/base/base.h"
+#    include "compat/accelerator.h"
 
 #    pragma weak opal_accelerator
 
@@ -105,7 +109,7 @@ static opal_class_t *stream_class;
 static opal_class_t *event_class;
 
 /* NULL is host memory. osc/rdma would take Open MPI's error for a device, and refuse the window. */
-static int check_addr(const void *address, int *device, uint64_t *flags)
+int gpuipc_accelerator_check_addr(const void *address, int *device, uint64_t *flags)
 {
     gpuipc_buffer_t buffer;
     if (flags == NULL) {
@@ -118,8 +122,8 @@ static int check_addr(const void *address, int *device, uint64_t *flags)
 }
 
 /* Serves as `mem_move` too. */
-static int mem_copy(int to_device, int from_device, void *to, const void *from, size_t size,
-                    opal_accelerator_transfer_type_t type)
+int gpuipc_accelerator_mem_copy(int to_device, int from_device, void *to, const void *from,
+                                size_t size, opal_accelerator_transfer_type_t type)
 {
     (void) to_device;
     (void) from_device;
@@ -127,7 +131,11 @@ static int mem_copy(int to_device, int from_device, void *to, const void *from, 
     if (to == NULL || from == NULL) {
         return OPAL_ERR_BAD_PARAM;
     }
-    copy_block(to, from, size);
+    if (gpuipc_runtime.engine != NULL) {
+        copy_block(to, from, size);
+    } else {
+        memmove(to, from, size);
+    }
     return OPAL_SUCCESS;
 }
 
@@ -161,15 +169,18 @@ static void drop_destructors(opal_class_t **class)
 
 void gpuipc_device_copies_wrap(void)
 {
-    if (wrapped || !gpuipc_runtime.options.wrap_accelerator) {
+    bool is_ours = gpuipc_accelerator_vendor() != NULL;
+    if (wrapped || !(is_ours || gpuipc_runtime.options.wrap_accelerator)) {
         return;
     }
     wrapped = true;
     saved = opal_accelerator;
-    find_classes();
-    opal_accelerator.check_addr = check_addr;
-    opal_accelerator.mem_copy = mem_copy;
-    opal_accelerator.mem_move = mem_copy;
+    if (!is_ours) {
+        find_classes();
+    }
+    opal_accelerator.check_addr = gpuipc_accelerator_check_addr;
+    opal_accelerator.mem_copy = gpuipc_accelerator_mem_copy;
+    opal_accelerator.mem_move = gpuipc_accelerator_mem_copy;
     atomic_store(&notes_receives, true);
 }
 

@@ -1,7 +1,9 @@
 #include "wraps/pml.h"
 
+#include "accelerator_component.h"
 #include "compat/datatype.h"
 #include "compat/ob1.h"
+#include "compat/ucx.h"
 #include "runtime.h"
 #include "wraps/device_copies.h"
 #include "wraps/pml_request.h"
@@ -22,10 +24,23 @@
 typedef gpuipc_pml_message_t message_t;
 
 static bool wrapped;
+static bool others_need_host;
 
 static bool is_plain(const ompi_datatype_t *type)
 {
     return (type->super.flags & OPAL_DATATYPE_FLAG_NO_GAPS) != 0 && type->super.true_lb == 0;
+}
+
+/* Whether device memory must not reach the transport to that peer. */
+static bool needs_host(ompi_communicator_t *comm, int peer)
+{
+    return others_need_host && gpuipc_driver_has_started() &&
+           !gpuipc_pml_is_carried_by_us(comm, peer);
+}
+
+static bool goes_as_it_is(const ompi_datatype_t *type, ompi_communicator_t *comm, int peer)
+{
+    return is_plain(type) && !needs_host(comm, peer);
 }
 
 static char *at(const message_t *message, int64_t place)
@@ -49,15 +64,19 @@ static void find_device_address(message_t *message)
  * Open MPI asks only where the buffer argument lies, so one block on a device is named by itself.
  * A PML that may not take device memory has Open MPI copy such a block, and must not get it bare.
  */
-static bool has_gaps_on_device(message_t *message)
+static bool needs_copy(message_t *message)
 {
     const opal_datatype_t *type = &message->type->super;
-    if (message->count == 0 || type->size == 0 || is_plain(message->type) ||
+    if (message->count == 0 || type->size == 0 ||
+        goes_as_it_is(message->type, message->comm, message->peer) ||
         !gpuipc_driver_has_started()) {
         return false;
     }
     find_device_address(message);
-    bool takes_it_bare = gpuipc_ob1_is_selected() || gpuipc_runtime.options.device_temporaries;
+    message->needs_host =
+        message->device_address != NULL && needs_host(message->comm, message->peer);
+    bool takes_it_bare = !message->needs_host &&
+                         (gpuipc_ob1_is_selected() || gpuipc_runtime.options.device_temporaries);
     if (message->device_address == NULL || !takes_it_bare ||
         !opal_datatype_is_contiguous_memory_layout(type, message->count > 1 ? 2 : 1)) {
         return message->device_address != NULL;
@@ -70,7 +89,7 @@ static bool has_gaps_on_device(message_t *message)
 
 static bool send_needs_us(message_t *message)
 {
-    return has_gaps_on_device(message) || gpuipc_pml_must_follow(message->comm, message->peer);
+    return needs_copy(message) || gpuipc_pml_must_follow(message->comm, message->peer);
 }
 
 static bool receive_needs_us(message_t *message)
@@ -79,7 +98,7 @@ static bool receive_needs_us(message_t *message)
         message->buffer = NULL;
         message->type = MPI_BYTE;
     }
-    return has_gaps_on_device(message);
+    return needs_copy(message);
 }
 
 static void note_length(const void *buffer, size_t count, const ompi_datatype_t *type)
@@ -147,31 +166,33 @@ static int wrapped_isend(const void *buffer, size_t count, ompi_datatype_t *type
                          mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
                          ompi_request_t **request)
 {
-    return (is_plain(type) && !gpuipc_pml_holds_sends() ? BELOW.pml_isend : isend_other)(
-        buffer, count, type, peer, tag, mode, comm, request);
+    return (goes_as_it_is(type, comm, peer) && !gpuipc_pml_holds_sends()
+                ? BELOW.pml_isend
+                : isend_other)(buffer, count, type, peer, tag, mode, comm, request);
 }
 
 static int wrapped_send(const void *buffer, size_t count, ompi_datatype_t *type, int peer, int tag,
                         mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
-    return (is_plain(type) && !gpuipc_pml_holds_sends() ? BELOW.pml_send : send_other)(
-        buffer, count, type, peer, tag, mode, comm);
+    return (goes_as_it_is(type, comm, peer) && !gpuipc_pml_holds_sends()
+                ? BELOW.pml_send
+                : send_other)(buffer, count, type, peer, tag, mode, comm);
 }
 
 static int wrapped_irecv(void *buffer, size_t count, ompi_datatype_t *type, int peer, int tag,
                          ompi_communicator_t *comm, ompi_request_t **request)
 {
     note_length(buffer, count, type);
-    return (is_plain(type) && count > 0 ? BELOW.pml_irecv : irecv_other)(buffer, count, type, peer,
-                                                                         tag, comm, request);
+    return (goes_as_it_is(type, comm, peer) && count > 0 ? BELOW.pml_irecv : irecv_other)(
+        buffer, count, type, peer, tag, comm, request);
 }
 
 static int wrapped_recv(void *buffer, size_t count, ompi_datatype_t *type, int peer, int tag,
                         ompi_communicator_t *comm, ompi_status_public_t *status)
 {
     note_length(buffer, count, type);
-    return (is_plain(type) && count > 0 ? BELOW.pml_recv : recv_other)(buffer, count, type, peer,
-                                                                       tag, comm, status);
+    return (goes_as_it_is(type, comm, peer) && count > 0 ? BELOW.pml_recv : recv_other)(
+        buffer, count, type, peer, tag, comm, status);
 }
 
 static int wrapped_imrecv(void *buffer, size_t count, ompi_datatype_t *type,
@@ -232,7 +253,7 @@ static int wrapped_isend_init(const void *buffer, size_t count, ompi_datatype_t 
                               ompi_request_t **request)
 {
     message_t sent = SEND;
-    if (has_gaps_on_device(&sent)) {
+    if (needs_copy(&sent)) {
         return gpuipc_pml_request_init(&sent, request);
     }
     int error =
@@ -286,6 +307,9 @@ void gpuipc_pml_wrap(void)
     wrapped = true;
     BELOW = mca_pml;
     gpuipc_ob1_find();
+    const gpuipc_vendor_t *vendor = gpuipc_accelerator_vendor();
+    others_need_host = vendor != NULL && !gpuipc_runtime.options.device_temporaries &&
+                       !gpuipc_ucx_takes_memory_of(vendor);
     mca_pml.pml_isend = wrapped_isend;
     mca_pml.pml_send = wrapped_send;
     mca_pml.pml_irecv = wrapped_irecv;
@@ -295,6 +319,11 @@ void gpuipc_pml_wrap(void)
     mca_pml.pml_isend_init = wrapped_isend_init;
     mca_pml.pml_irecv_init = wrapped_irecv_init;
     mca_pml.pml_start = wrapped_start;
+}
+
+bool gpuipc_pml_is_wrapped(void)
+{
+    return wrapped;
 }
 
 void gpuipc_pml_restore(void)

@@ -10,8 +10,10 @@
 #include "layout/packed_message.h"
 #include "layout/packing.h"
 #include "runtime.h"
+#include "util/size.h"
 #include "util/thread.h"
 #include "wraps/device_copies.h"
+#include "wraps/host_copy.h"
 
 /* For how long a send that would have left at once waits for the gathers up to its own. */
 #define PATIENCE GPUIPC_MILLISECOND
@@ -38,6 +40,7 @@ typedef struct {
     /* It has been posted unpacked after all. */
     bool is_given_up;
     gpuipc_packed_message_t packed;
+    gpuipc_host_copy_t host_copy;
     uint64_t held_since;
     /* Kept until the next start, so that a cancel always finds it. NULL if none was posted. */
     _Atomic(ompi_request_t *) below;
@@ -67,6 +70,11 @@ static uint64_t stalled_since;
 static request_t *request_of(gpuipc_fifo_item_t *item)
 {
     return item != NULL ? GPUIPC_CONTAINER(item, request_t, item) : NULL;
+}
+
+static size_t size_of(const gpuipc_pml_message_t *message)
+{
+    return message->count * message->type->super.size;
 }
 
 static void push(gpuipc_fifo_t *list, request_t *request)
@@ -136,6 +144,12 @@ static void post(request_t *request)
 {
     const mca_pml_base_module_t *pml = &gpuipc_pml_below;
     gpuipc_pml_message_t it = message_to_post(request);
+    if (it.needs_host) {
+        gpuipc_host_copy_count(&it, size_of(&request->message));
+        if (!request->is_packed || request->is_given_up) {
+            gpuipc_host_copy_begin(&request->host_copy, &it);
+        }
+    }
     ompi_request_t *below = NULL;
     request->post_error =
         it.sends ? pml->pml_isend(it.buffer, it.count, it.type, it.peer, it.tag, it.mode, it.comm,
@@ -191,14 +205,14 @@ static void advance_held(bool may_load)
 }
 
 /* Only ob1 is known to deliver the start of a message that it truncates. */
-static uint64_t bytes_to_scatter(const request_t *request, const ompi_status_public_t *status)
+static uint64_t bytes_received(const request_t *request, const ompi_status_public_t *status)
 {
     bool has_data = status->MPI_ERROR == MPI_SUCCESS ||
                     (status->MPI_ERROR == MPI_ERR_TRUNCATE && gpuipc_ob1_is_selected());
-    if (!request->is_packed || request->message.sends || status->_cancelled || !has_data) {
+    if (request->message.sends || status->_cancelled || !has_data) {
         return 0;
     }
-    return status->_ucount < request->packed.size ? status->_ucount : request->packed.size;
+    return gpuipc_min(status->_ucount, size_of(&request->message));
 }
 
 static bool has_ended(request_t *request)
@@ -208,6 +222,7 @@ static bool has_ended(request_t *request)
         return false;
     }
     if (below == NULL) {
+        gpuipc_host_copy_end(&request->host_copy, 0);
         request->super.req_status.MPI_ERROR = ompi_errcode_get_mpi_code(request->post_error);
         return true;
     }
@@ -215,7 +230,9 @@ static bool has_ended(request_t *request)
         return false;
     }
     atomic_thread_fence(memory_order_acquire);
-    uint64_t bytes = bytes_to_scatter(request, &below->req_status);
+    uint64_t received = bytes_received(request, &below->req_status);
+    gpuipc_host_copy_end(&request->host_copy, received);
+    uint64_t bytes = request->is_packed ? received : 0;
     if (bytes > 0 && bytes == request->packed.size && request->packed.spare > 0) {
         request->packed.temporary.address[bytes - 1] = request->packed.temporary.address[bytes];
     }
@@ -289,18 +306,17 @@ void gpuipc_pml_post_sends(const ompi_communicator_t *comm, int peer)
 
 static bool is_small(const gpuipc_pml_message_t *message)
 {
-    return message->count * message->type->super.size < gpuipc_runtime.options.device_eager_limit;
+    return size_of(message) < gpuipc_runtime.options.device_eager_limit;
 }
 
-static bool is_carried_by_us(const gpuipc_pml_message_t *message)
+bool gpuipc_pml_is_carried_by_us(ompi_communicator_t *comm, int peer)
 {
     if (!gpuipc_ob1_is_selected() || !gpuipc_receives_are_noted()) {
         return false;
     }
-    return message->peer == MPI_ANY_SOURCE
-               ? !ompi_group_have_remote_peers(message->comm->c_remote_group)
-               : OPAL_PROC_ON_LOCAL_NODE(
-                     ompi_comm_peer_lookup(message->comm, message->peer)->super.proc_flags);
+    return peer == MPI_ANY_SOURCE
+               ? !ompi_group_have_remote_peers(comm->c_remote_group)
+               : OPAL_PROC_ON_LOCAL_NODE(ompi_comm_peer_lookup(comm, peer)->super.proc_flags);
 }
 
 /*
@@ -311,7 +327,7 @@ static bool begin_packing(request_t *request)
 {
     const gpuipc_options_t *options = &gpuipc_runtime.options;
     const gpuipc_pml_message_t *message = &request->message;
-    bool is_ours = is_carried_by_us(message);
+    bool is_ours = gpuipc_pml_is_carried_by_us(message->comm, message->peer);
     bool on_host =
         !(is_ours || options->device_temporaries) ||
         (is_small(message) && request->packed.size + HEADER_ROOM <= options->eager_limit);
@@ -402,7 +418,7 @@ static bool find_layout(request_t *request)
     }
     packed->temporaries = gpuipc_runtime.temporaries;
     packed->address = (uintptr_t) message->buffer + (uint64_t) first;
-    packed->size = message->count * message->type->super.size;
+    packed->size = size_of(message);
     packed->scatters = !message->sends;
     return true;
 }
@@ -427,6 +443,7 @@ static request_t *create(const gpuipc_pml_message_t *message, bool persistent)
     atomic_store(&request->below, NULL);
     request->message = *message;
     request->moved_type = request->type_with_gap = NULL;
+    request->host_copy = (gpuipc_host_copy_t){0};
     OBJ_RETAIN(message->type);
     OBJ_RETAIN(message->comm);
     request->has_layout = find_layout(request);

@@ -1,6 +1,7 @@
 /*
  * Requests that stand for one of the PML's. A send is gathered, and then posted as bytes. A receive
- * is posted as bytes, and scattered when it has ended. One that is not packed is posted as it is.
+ * is posted as bytes, and scattered when it has ended. One that is not packed is posted as it is,
+ * unless it needs the host (host_copy.h).
  *
  * The PML orders sends as they are posted. So those that we hold are posted in their order, and a
  * later send to the same peer is held behind them. Any thread may call these.
@@ -29,6 +30,8 @@ typedef struct {
     struct ompi_message_t **matched;
     /* Of one of its blocks. NULL if it has not been found on a device. */
     char *device_address;
+    /* Its transport must get a copy on the host, even if it is not packed. */
+    bool needs_host;
 } gpuipc_pml_message_t;
 
 /* The table as it was before the wrap. */
@@ -39,6 +42,10 @@ static inline bool gpuipc_pml_holds_sends(void)
 {
     return atomic_load_explicit(&gpuipc_pml_held_sends, memory_order_acquire) > 0;
 }
+
+/* Whether gpuipc's own transport carries messages to and from that peer, which may be any source.
+ */
+bool gpuipc_pml_is_carried_by_us(ompi_communicator_t *comm, int peer);
 
 /* Whether a send to that peer is held. A NULL communicator stands for every peer. */
 bool gpuipc_pml_must_follow(const ompi_communicator_t *comm, int peer);

@@ -131,6 +131,12 @@ check_PROGRAMS += accumulate_in_place other_layout
 EXTRA_DIST += scripts/info_collectives.sh scripts/other_layout.sh
 EXTRA_DIST += scripts/coll_over_slow_link.sh scripts/coll_ucx.sh scripts/packed_ucx.sh
 
+# accelerator/gpuipc.
+check_PROGRAMS += accelerator_table gpu_support_query
+accelerator_table_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
+accelerator_table_LDADD = $(LDADD) -l:libopen-pal.so
+EXTRA_DIST += scripts/accelerator.sh
+
 # The table in docs/calls.md.
 check_PROGRAMS += call_table
 EXTRA_DIST += scripts/call_table.sh

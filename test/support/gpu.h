@@ -33,8 +33,8 @@ int gpu_rocm_major(void);
 bool gpu_is_emulated(void);
 /* Whether processes on device 0 run one at a time, as they do with CUDA unless MPS is on. */
 bool gpu_takes_turns(void);
-/* Whether anyone in this process has started the driver. Asking does not start CUDA, but starts
- * HIP, as Open MPI does in MPI_Init. */
+/* Whether anyone in this process has started the driver. Asking does not start it. Open MPI's own
+ * accelerator/rocm starts HIP in MPI_Init. */
 bool gpu_driver_started(void);
 void gpu_device_name(int device, char *name, size_t size);
 /* Makes the device's primary context current, as cudaSetDevice does. */

@@ -78,7 +78,15 @@ bool hip_takes_turns(void)
 
 bool hip_driver_started(void)
 {
-    return hip_device_count() > 0;
+    enum {
+        NOT_INITIALIZED = 0x100B
+    };
+    uint16_t major = 0;
+    int (*ask_hsa)(int, void *) =
+        hip_backend_loads()
+            ? (int (*)(int, void *))(gpu_function_t) dlsym(library, "hsa_system_get_info")
+            : NULL;
+    return ask_hsa != NULL ? ask_hsa(0, &major) != NOT_INITIALIZED : hip_device_count() > 0;
 }
 
 void hip_device_name(int device, char *name, size_t size)

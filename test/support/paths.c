@@ -4,11 +4,20 @@
 
 #include <inttypes.h>
 #include <mpi-ext.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool open_mpi_has_cuda(void)
 {
     return MPIX_CUDA_AWARE_SUPPORT;
+}
+
+size_t eager_max_of(gpu_kind_t source)
+{
+    const char *accelerator = getenv("OMPI_MCA_accelerator");
+    bool has_own_accelerator = accelerator != NULL && strcmp(accelerator, "rocm") == 0;
+    return (open_mpi_has_cuda() ? gpu_kind_is_host(source) : has_own_accelerator) ? HOST_EAGER_MAX
+                                                                                  : EAGER_MAX;
 }
 
 typedef enum {
@@ -46,8 +55,7 @@ static const path_t promised[GPU_KIND_COUNT][ROUTES] = {
 
 static path_t look_up(gpu_kind_t source, route_t route, size_t size)
 {
-    size_t eager_max =
-        gpu_kind_is_host(source) || !open_mpi_has_cuda() ? HOST_EAGER_MAX : EAGER_MAX;
+    size_t eager_max = eager_max_of(source);
     CHECK(size > 0 && (size <= eager_max || size > eager_max + HEADER_MAX));
     /* Older releases of ROCm have pools of ordinary allocations, and cannot map huge ones. */
     if (gpu_is_hip() && (source == GPU_DEVICE || source == GPU_POOL)) {

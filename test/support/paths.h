@@ -28,6 +28,9 @@ bool open_mpi_has_cuda(void);
 #define EAGER_MAX (4 * KIB - HEADER_MAX)
 #define HOST_EAGER_MAX (8 * KIB - HEADER_MAX)
 
+/* Which of the two holds for such memory. */
+size_t eager_max_of(gpu_kind_t source);
+
 /* Memory whose large messages are staged: the pool, unless that hands out ordinary allocations. */
 gpu_kind_t staged_kind(void);
 

@@ -65,6 +65,10 @@ int main(void)
     }
     gpuipc_buffer_t buffer = {.kind = GPUIPC_MEMORY_PLAIN};
     uint64_t id = 1;
+    /* The HSA runtime is found behind HIP's library, and neither the load nor a query starts it. */
+    CHECK(device->query(pattern, &buffer) == GPUIPC_OK && !device->has_started());
+    gpuipc_driver_info_t info;
+    CHECK(device->start(&info) != GPUIPC_OK && info.major >= 5 && device->has_started());
     CHECK(device->query(pattern, &buffer) == GPUIPC_OK && buffer.kind == GPUIPC_MEMORY_HOST);
     CHECK(device->identify(pattern, &id) == GPUIPC_OK && id == 0);
 

@@ -44,6 +44,23 @@ struct call call_enter(const char *function, const void *caller, unsigned needs)
     return call;
 }
 
+/* That of the HSA runtime beneath HIP, which refuses every question until it has been started. */
+EMU_EXPORT int hsa_system_get_info(int attribute, void *value);
+int hsa_system_get_info(int attribute, void *value)
+{
+    enum {
+        NOT_INITIALIZED = 0x100B,
+        INVALID_ARGUMENT = 0x1001
+    };
+    if (emu_driver_state() != EMU_OK) {
+        return NOT_INITIALIZED;
+    }
+    if (attribute == 0) {
+        *(uint16_t *) value = 1;
+    }
+    return attribute == 0 ? 0 : INVALID_ARGUMENT;
+}
+
 void call_leave(const struct call *call)
 {
     if (call->locked) {
