@@ -19,6 +19,7 @@ libcommon_la_SOURCES = \
 	channel/channel.c channel/channel.h \
 	gpu/copy_stream.c gpu/copy_stream.h gpu/default_stream.c gpu/default_stream.h gpu/gpu.c \
 	gpu/gpu.h gpu/layout.c gpu/layout.h gpu/linger.c gpu/linger.h \
+	gpu/linger_queue.c gpu/linger_queue.h \
 	gpu/pinned.c gpu/pinned.h gpu/stream_watch.c \
 	gpu/stream_watch.h gpu/sync_copy.c gpu/sync_copy.h gpu/workspace.c gpu/workspace.h \
 	cache/cache.c cache/cache.h cache/exports.c cache/exports.h cache/exposed.c \

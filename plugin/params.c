@@ -78,7 +78,7 @@ static const number_t numbers[] = {
      "a larger one goes through the host"},
     {"write_wait_us", "100", 0, UINT32_MAX, false, OPAL_INFO_LVL_6, &SETTINGS.write_wait_us,
      "Microseconds that a receiver waits for the sender to take over a copy, before it reads"},
-    {"linger_us", "18", 0, 1000000, false, OPAL_INFO_LVL_5, &SETTINGS.linger_us,
+    {"linger_us", "16", 0, 1000000, false, OPAL_INFO_LVL_5, &SETTINGS.linger_us,
      "Microseconds for which a kernel waits for the next small copy, once such copies follow each "
      "other closely; 0 launches no such kernel"},
     {"eager_limit", "8K", SMALLEST_LIMIT, GPUIPC_MIB, true, OPAL_INFO_LVL_5, &options.eager_limit,

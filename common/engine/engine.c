@@ -145,7 +145,7 @@ int gpuipc_engine_progress(gpuipc_engine_t *engine, bool one_thread)
     for (added_t *feature = engine->features; feature != NULL; feature = feature->next) {
         events += feature->calls.poll != NULL ? feature->calls.poll(feature->state) : 0;
     }
-    gpuipc_gpus_load_due_kernels(&engine->gpus);
+    gpuipc_gpus_tend(&engine->gpus);
     events += gpuipc_gpus_poll(&engine->gpus, UINT32_MAX);
     return events + gpuipc_channel_send_pending(&engine->channel);
 }

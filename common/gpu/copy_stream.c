@@ -1,7 +1,7 @@
 #include "gpu/copy_stream.h"
 
 #include "device/buffer.h"
-#include "gpu/linger.h"
+#include "gpu/linger_queue.h"
 #include "kernels/copy.h"
 #include "util/hash.h"
 #include "util/size.h"
@@ -27,10 +27,8 @@ typedef struct gpuipc_copy_stream {
     uint64_t held_bytes;
     gpuipc_fifo_t held_packings;
     gpuipc_layout_copies_t packings;
-    /* The op that the lingering kernel has, or NULL, and its copy. */
-    gpuipc_op_t *lingering;
-    gpuipc_batch_entry_t lingering_copy;
-    /* The only op in the stream would have suited that kernel. */
+    gpuipc_linger_queue_t lingering;
+    /* The only op in the stream suits that kernel, which hears of it when it has ended. */
     bool has_lone_copy;
     uint64_t unmarked_bytes;
     uint32_t unmarked_ops;
@@ -190,7 +188,9 @@ void gpuipc_workspace_submit_packing(gpuipc_workspace_t *workspace, uint32_t str
     stream_t *on = stream_to(workspace, &workspace->streams[stream], remote);
     gpuipc_layout_copies_add(&on->packings, copy);
     gpuipc_fifo_push(&on->held_packings, &op->item);
-    if (on->ops.first == NULL || on->packings.count == GPUIPC_MOST_LAYOUT_COPIES) {
+    /* Messages that have arrived together are scattered together, by the poll that follows. */
+    if ((remote == NULL && on->ops.first == NULL) ||
+        on->packings.count == GPUIPC_MOST_LAYOUT_COPIES) {
         start_packings(workspace, on);
     }
     atomic_fetch_add(&workspace->copies, 1);
@@ -256,38 +256,50 @@ static bool card_has_room(const gpuipc_device_t *device, const stream_t *stream)
 
 static bool is_busy(const stream_t *stream)
 {
-    return stream->ops.first != NULL || stream->lingering != NULL;
+    return stream->ops.first != NULL || stream->lingering.count > 0 || stream->packings.count > 0;
+}
+
+/* Under the lock. */
+static gpuipc_status_t start_or_hold(gpuipc_workspace_t *workspace, stream_t *on, gpuipc_op_t *op,
+                                     const gpuipc_copy_t *copy)
+{
+    const gpuipc_env_t *env = workspace->env;
+    const gpuipc_batch_entry_t entry = {(uintptr_t) copy->to, (uintptr_t) copy->from, copy->size};
+    bool is_lone = !is_busy(on);
+    if (!is_lone && copy->for_kernel && copy->size <= env->settings.batch_limit &&
+        !env->settings.rings_only &&
+        atomic_load(&workspace->kernels_state) != GPUIPC_KERNELS_UNUSABLE) {
+        hold(workspace, on, op, &entry);
+        return GPUIPC_OK;
+    }
+    bool suits = copy->may_linger && gpuipc_linger_suits(workspace, &entry, 1);
+    if (suits && gpuipc_linger_queue_add(workspace, &on->lingering, &op->item, &entry)) {
+        return GPUIPC_OK;
+    }
+    mark_if_due(env->device, on);
+    gpuipc_status_t status =
+        copy->avoid_turn ? env->device->copy_in(copy->to, copy->from, copy->size, on->handle)
+                         : env->device->copy(copy->to, copy->from, copy->size, on->handle);
+    if (status == GPUIPC_OK) {
+        add_started(on, op, copy->size);
+        on->unmarked_ops += copy->is_awaited ? MARK_AFTER_OPS / MARK_AFTER_AWAITED_OPS - 1 : 0;
+        on->has_lone_copy = suits && is_lone;
+        if (suits && !is_lone) {
+            gpuipc_linger_note_copy(workspace);
+        }
+    }
+    return status;
 }
 
 gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t stream,
                                         gpuipc_op_t *op, const gpuipc_copy_t *copy)
 {
     const gpuipc_env_t *env = workspace->env;
-    gpuipc_status_t status = GPUIPC_OK;
     gpuipc_scope_t scope;
     gpuipc_workspace_enter(workspace, &scope);
     gpuipc_lock(&workspace->streams_lock);
     stream_t *on = stream_to(workspace, &workspace->streams[stream], copy->remote);
-    const gpuipc_batch_entry_t entry = {(uintptr_t) copy->to, (uintptr_t) copy->from, copy->size};
-    bool is_lone = copy->may_linger && !is_busy(on) && gpuipc_linger_suits(workspace, &entry, 1);
-    if (is_lone && gpuipc_linger_give(workspace, &entry, 1)) {
-        on->lingering = op;
-        on->lingering_copy = entry;
-    } else if (copy->for_kernel && is_busy(on) && copy->size <= env->settings.batch_limit &&
-               !env->settings.rings_only &&
-               atomic_load(&workspace->kernels_state) != GPUIPC_KERNELS_UNUSABLE) {
-        hold(workspace, on, op, &entry);
-    } else {
-        mark_if_due(env->device, on);
-        status = copy->avoid_turn
-                     ? env->device->copy_in(copy->to, copy->from, copy->size, on->handle)
-                     : env->device->copy(copy->to, copy->from, copy->size, on->handle);
-        if (status == GPUIPC_OK) {
-            add_started(on, op, copy->size);
-            on->has_lone_copy = is_lone;
-            on->unmarked_ops += copy->is_awaited ? MARK_AFTER_OPS / MARK_AFTER_AWAITED_OPS - 1 : 0;
-        }
-    }
+    gpuipc_status_t status = start_or_hold(workspace, on, op, copy);
     bool wants_kernels = on->batch.count == GPUIPC_LOAD_KERNELS_AT &&
                          atomic_load(&workspace->kernels_state) == GPUIPC_KERNELS_UNTRIED;
     atomic_fetch_add(&workspace->copies, status == GPUIPC_OK);
@@ -326,17 +338,18 @@ static void take_ended(const gpuipc_env_t *env, stream_t *stream, gpuipc_fifo_t 
     }
 }
 
-static void look_at_lingering(const gpuipc_workspace_t *workspace, stream_t *stream,
+static void advance_lingering(const gpuipc_workspace_t *workspace, stream_t *stream,
                               gpuipc_fifo_t *ended)
 {
-    gpuipc_job_outcome_t outcome = gpuipc_linger_look(workspace);
-    if (outcome == GPUIPC_JOB_DONE) {
-        gpuipc_fifo_push(ended, &stream->lingering->item);
-    } else if (outcome == GPUIPC_JOB_LEFT) {
-        start_entry(workspace->env, stream, &stream->lingering_copy);
-        add_started(stream, stream->lingering, stream->lingering_copy.size);
+    gpuipc_linger_queue_t *queue = &stream->lingering;
+    if (queue->count == 0 || gpuipc_linger_queue_advance(workspace, queue, ended)) {
+        return;
     }
-    stream->lingering = outcome == GPUIPC_JOB_UNDER_WAY ? stream->lingering : NULL;
+    for (uint32_t i = 0; i < queue->count; i++) {
+        start_entry(workspace->env, stream, &queue->copies[i]);
+        add_started(stream, op_of(gpuipc_fifo_pop(&queue->items)), queue->copies[i].size);
+    }
+    queue->count = 0;
 }
 
 static void advance(gpuipc_workspace_t *workspace, stream_t *stream, gpuipc_fifo_t *ended)
@@ -345,9 +358,7 @@ static void advance(gpuipc_workspace_t *workspace, stream_t *stream, gpuipc_fifo
     gpuipc_workspace_enter(workspace, &scope);
     start_held(workspace, stream);
     start_packings(workspace, stream);
-    if (stream->lingering != NULL) {
-        look_at_lingering(workspace, stream, ended);
-    }
+    advance_lingering(workspace, stream, ended);
     take_ended(workspace->env, stream, ended);
     if (stream->has_lone_copy && stream->ops.first == NULL) {
         stream->has_lone_copy = false;

@@ -7,8 +7,8 @@
  *
  * Starting a copy costs microseconds, and so does an event. So small copies that find the stream
  * busy wait for the next poll and go in one kernel; and only some copies get an event, and only
- * once another follows. The stream itself tells of the last. A small one that finds the stream
- * idle goes to the kernel that lingers, if that runs.
+ * once another follows. The stream itself tells of the last. Small ones go to the kernel that
+ * lingers instead, if that runs.
  */
 #ifndef GPUIPC_GPU_COPY_STREAM_H
 #define GPUIPC_GPU_COPY_STREAM_H
@@ -51,7 +51,8 @@ void gpuipc_copy_streams_free(gpuipc_workspace_t *workspace);
 gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t stream,
                                         gpuipc_op_t *op, const gpuipc_copy_t *copy);
 /*
- * The same for what gpuipc_packed_copy gives; `remote` is as in a copy. Without kernels each block
+ * The same for what gpuipc_packed_copy gives; `remote` is the device of a message's
+ * source, or NULL for a temporary. Without kernels each block
  * is copied by itself. A failure ends the job.
  */
 void gpuipc_workspace_submit_packing(gpuipc_workspace_t *workspace, uint32_t stream,

@@ -154,12 +154,12 @@ int gpuipc_gpus_poll(gpuipc_gpus_t *gpus, uint32_t streams)
     return ended;
 }
 
-void gpuipc_gpus_load_due_kernels(gpuipc_gpus_t *gpus)
+void gpuipc_gpus_tend(gpuipc_gpus_t *gpus)
 {
     for (gpuipc_gpu_t *gpu = atomic_load(&gpus->first); gpu != NULL; gpu = gpu->next) {
         gpuipc_workspace_t *workspace = atomic_load(&gpu->workspace);
         if (workspace != NULL) {
-            gpuipc_linger_load_if_due(workspace);
+            gpuipc_linger_tend(workspace);
         }
     }
 }

@@ -12,8 +12,8 @@ enum {
     MOST_ROUNDS = 2,
 
     /* These three are multiples of the time for which the kernel waits. */
-    CLOSE_GAP = 3,
-    OVERDUE_JOB = 8,
+    CLOSE_GAP = 4,
+    OVERDUE = 6,
     /* So that another thread's wait for the whole device ends, however long the copies go on. */
     LONGEST_STAY = 32,
 
@@ -22,35 +22,42 @@ enum {
     LEAST_STREAK = 16,
     MOST_STREAK = 4096,
 
-    /* A stay is in vain if it has fewer jobs, or if more copies pass while it waits for the card.
-     */
-    JOBS_THAT_REPAY = 8,
-    MOST_MISSED = 4
+    PULSES_PER_WAIT = 3,
+    /* A stay is in vain if it makes fewer copies, or if its start or a job is overdue. */
+    COPIES_THAT_REPAY = 8
 };
 
 typedef struct gpuipc_linger {
     gpuipc_mailbox_t *mailbox;
     _Atomic bool wants_kernels;
+    /* When the latest copy was noted, or given. */
+    _Atomic uint64_t latest;
+    /* 0 while no kernel is to be kept. */
+    _Atomic uint64_t pulse_due;
     /* The rest belongs to whoever has set this. It stays set while a job is out. */
     _Atomic bool claimed;
     /* NULL until the first launch. */
     void *stream;
     uint64_t jobs;
     uint32_t copies_in_job;
-    /* When the latest copy was noted, or given. */
-    uint64_t latest;
     uint32_t streak;
     uint32_t streak_to_launch;
 
     /* Of the latest stay, until it has been judged. */
     bool launched;
-    uint64_t first_job;
-    uint32_t missed;
+    uint64_t launched_at;
+    uint32_t copies_made;
+    bool was_overdue;
 } linger_t;
 
 static uint64_t idle_ns(const gpuipc_workspace_t *workspace)
 {
     return workspace->env->settings.linger_us * 1000;
+}
+
+static uint64_t next_pulse(const gpuipc_workspace_t *workspace, uint64_t now)
+{
+    return now + idle_ns(workspace) / PULSES_PER_WAIT;
 }
 
 static uint64_t report_of(const linger_t *linger)
@@ -143,7 +150,9 @@ bool gpuipc_linger_give(const gpuipc_workspace_t *workspace, const gpuipc_batch_
                          linger->jobs << GPUIPC_JOB_NUMBER_SHIFT | words[i], __ATOMIC_RELEASE);
     }
     linger->copies_in_job = count;
-    linger->latest = gpuipc_now();
+    uint64_t now = gpuipc_now();
+    atomic_store_explicit(&linger->latest, now, memory_order_relaxed);
+    atomic_store_explicit(&linger->pulse_due, next_pulse(workspace, now), memory_order_relaxed);
     return true;
 }
 
@@ -155,14 +164,15 @@ gpuipc_job_outcome_t gpuipc_linger_look(const gpuipc_workspace_t *workspace)
     bool done = report / GPUIPC_STAY_STATES == linger->jobs;
     if (done || report % GPUIPC_STAY_STATES == GPUIPC_STAY_ENDED) {
         gpuipc_count(env->counters, GPUIPC_COUNT_LINGER_COPIES, done ? linger->copies_in_job : 0);
+        linger->copies_made += done ? linger->copies_in_job : 0;
         release(linger);
         return done ? GPUIPC_JOB_DONE : GPUIPC_JOB_LEFT;
     }
     /* The kernel has faulted, or another process has the card's turn. */
-    if (gpuipc_now() - linger->latest > OVERDUE_JOB * idle_ns(workspace)) {
+    if (gpuipc_now() - linger->latest > OVERDUE * idle_ns(workspace)) {
         gpuipc_status_t status = env->device->stream_query(linger->stream);
         gpuipc_must(env, status == GPUIPC_PENDING ? GPUIPC_OK : status, "finish a copy on the GPU");
-        linger->missed = MOST_MISSED + 1;
+        linger->was_overdue = true;
         sched_yield();
     }
     return GPUIPC_JOB_UNDER_WAY;
@@ -183,7 +193,7 @@ bool gpuipc_linger_copy(const gpuipc_workspace_t *workspace, const gpuipc_batch_
 static void judge_stay(linger_t *linger)
 {
     linger->launched = false;
-    if (linger->jobs - linger->first_job < JOBS_THAT_REPAY || linger->missed > MOST_MISSED) {
+    if (linger->copies_made < COPIES_THAT_REPAY || linger->was_overdue) {
         linger->streak_to_launch =
             (uint32_t) gpuipc_min(2 * (uint64_t) linger->streak_to_launch, MOST_STREAK);
         linger->streak = 0;
@@ -202,13 +212,14 @@ static void launch(gpuipc_workspace_t *workspace)
                           .idle_ns = idle_ns(workspace),
                           .longest_ns = LONGEST_STAY * idle_ns(workspace)};
     __atomic_store_n(linger->mailbox->report, GPUIPC_STAY_LAUNCHED, __ATOMIC_RELEASE);
-    linger->first_job = linger->jobs;
-    linger->missed = 0;
+    linger->copies_made = 0;
+    linger->was_overdue = false;
     linger->launched =
         (linger->stream != NULL || env->device->stream_create(&linger->stream) == GPUIPC_OK) &&
         gpuipc_kernels_launch(workspace, GPUIPC_KERNEL_LINGER, (gpuipc_grid_t){1, 1}, &stay,
                               linger->stream);
     gpuipc_count(env->counters, GPUIPC_COUNT_LINGER_LAUNCHES, linger->launched);
+    linger->launched_at = gpuipc_now();
     if (!linger->launched) {
         judge_stay(linger);
     }
@@ -223,35 +234,61 @@ void gpuipc_linger_note_copy(gpuipc_workspace_t *workspace)
     uint64_t now = gpuipc_now();
     linger->streak =
         now - linger->latest <= CLOSE_GAP * idle_ns(workspace) ? linger->streak + 1 : 0;
-    linger->latest = now;
+    atomic_store_explicit(&linger->latest, now, memory_order_relaxed);
     uint64_t state = report_of(linger) % GPUIPC_STAY_STATES;
     if (linger->launched && state == GPUIPC_STAY_ENDED) {
         judge_stay(linger);
     }
     gpuipc_kernels_state_t kernels = atomic_load(&workspace->kernels_state);
     if (linger->launched) {
-        linger->missed += state == GPUIPC_STAY_LAUNCHED;
+        linger->was_overdue |= state == GPUIPC_STAY_LAUNCHED &&
+                               now - linger->launched_at > OVERDUE * idle_ns(workspace);
     } else if (kernels == GPUIPC_KERNELS_USABLE && linger->streak >= linger->streak_to_launch) {
         launch(workspace);
     } else if (kernels == GPUIPC_KERNELS_UNTRIED && linger->streak >= STREAK_TO_LOAD) {
         linger->streak = 0;
         atomic_store(&linger->wants_kernels, true);
     }
+    if (linger->launched) {
+        atomic_store_explicit(&linger->pulse_due, now, memory_order_relaxed);
+    }
     release(linger);
 }
 
 /* Kernels on the program's non-blocking streams cannot be seen without breaking a graph capture. */
-void gpuipc_linger_load_if_due(gpuipc_workspace_t *workspace)
+static void load_kernels(gpuipc_workspace_t *workspace)
 {
     const gpuipc_device_t *device = workspace->env->device;
-    linger_t *linger = workspace->linger;
     gpuipc_scope_t scope;
-    if (linger != NULL && atomic_load_explicit(&linger->wants_kernels, memory_order_relaxed) &&
-        atomic_exchange(&linger->wants_kernels, false) &&
-        gpuipc_context_enter_if_alive(device, &workspace->context, &scope)) {
+    if (gpuipc_context_enter_if_alive(device, &workspace->context, &scope)) {
         if (device->default_stream_is_idle()) {
             gpuipc_kernels_load_once(workspace);
         }
         gpuipc_leave(workspace->env, &scope);
     }
+}
+
+/* The mailbox goes with its context, which may have ended since the latest copy. */
+void gpuipc_linger_tend(gpuipc_workspace_t *workspace)
+{
+    linger_t *linger = workspace->linger;
+    if (linger == NULL) {
+        return;
+    }
+    if (atomic_load_explicit(&linger->wants_kernels, memory_order_relaxed) &&
+        atomic_exchange(&linger->wants_kernels, false)) {
+        load_kernels(workspace);
+    }
+    uint64_t due = atomic_load_explicit(&linger->pulse_due, memory_order_relaxed);
+    uint64_t now = due != 0 ? gpuipc_now() : 0;
+    if (now <= due) {
+        return;
+    }
+    bool goes_on = now < linger->latest + CLOSE_GAP * idle_ns(workspace) &&
+                   gpuipc_context_is_alive(workspace->env->device, &workspace->context);
+    if (goes_on) {
+        __atomic_store_n(&linger->mailbox->job[GPUIPC_JOB_PULSE], now, __ATOMIC_RELAXED);
+    }
+    atomic_store_explicit(&linger->pulse_due, goes_on ? next_pulse(workspace, now) : 0,
+                          memory_order_relaxed);
 }

@@ -41,10 +41,13 @@ gpuipc_job_outcome_t gpuipc_linger_look(const gpuipc_workspace_t *workspace);
 bool gpuipc_linger_copy(const gpuipc_workspace_t *workspace, const gpuipc_batch_entry_t *copies,
                         uint32_t count);
 
-/* A copy that suits the kernel has just ended without it. This may launch it. */
+/* A copy that suits the kernel has just been made without it. This may launch it. */
 void gpuipc_linger_note_copy(gpuipc_workspace_t *workspace);
 
-/* Outside the context, with no lock held. Loads the kernels if enough copies have been noted. */
-void gpuipc_linger_load_if_due(gpuipc_workspace_t *workspace);
+/*
+ * From progress: outside the context, and with no lock held. It keeps the kernel a little longer
+ * while the program is inside MPI, and loads the kernels once enough copies have been noted.
+ */
+void gpuipc_linger_tend(gpuipc_workspace_t *workspace);
 
 #endif

@@ -23,7 +23,9 @@ enum {
     GPUIPC_JOB_SIZE,
     /* The number of copies times 256, plus the binary logarithm of the threads that share each. */
     GPUIPC_JOB_SHAPE,
-    GPUIPC_JOB_WORDS
+    GPUIPC_JOB_WORDS,
+    /* Beside the job. When it changes, the kernel begins its wait anew. */
+    GPUIPC_JOB_PULSE = GPUIPC_JOB_WORDS
 };
 
 /* A report is one of these, plus the number of the last finished job times GPUIPC_STAY_STATES. */
@@ -47,7 +49,7 @@ typedef struct {
     uint64_t mailbox;
     /* The number of the job before its first. */
     uint64_t jobs;
-    /* It ends after this long without a job, and after the first job that comes later than that. */
+    /* It ends after this long without a job or a pulse, and after that long in any case. */
     uint64_t idle_ns;
     uint64_t longest_ns;
 } gpuipc_stay_t;

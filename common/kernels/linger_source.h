@@ -56,14 +56,15 @@ GPUIPC_INLINE void do_job(uint64_t mailbox, gpuipc_batch_entry_t copy, uint32_t 
 
 GPUIPC_ENTRY(gpuipc_linger, gpuipc_stay_t, stay)
 {
-    /* The time, and then the words of the job. */
-    GPUIPC_SHARED uint64_t seen[1 + GPUIPC_JOB_WORDS];
+    /* The time, and then the words of the job and the pulse. */
+    GPUIPC_SHARED uint64_t seen[1 + GPUIPC_JOB_PULSE + 1];
     const uint64_t *job = seen + 1;
     const uint64_t value = ((uint64_t) 1 << GPUIPC_JOB_NUMBER_SHIFT) - 1;
     const uint64_t report = stay->mailbox + __builtin_offsetof(gpuipc_mailbox_t, report);
     uint64_t jobs = stay->jobs;
     uint64_t began = 0;
     uint64_t idle_since = 0;
+    uint64_t pulse = 0;
     if (stay->mailbox == 0) {
         return;
     }
@@ -75,7 +76,7 @@ GPUIPC_ENTRY(gpuipc_linger, gpuipc_stay_t, stay)
                     GPUIPC_PUBLISH(report, jobs * GPUIPC_STAY_STATES + GPUIPC_STAY_RUNNING);
                 }
                 seen[0] = GPUIPC_CLOCK();
-            } else if (GPUIPC_THREAD <= GPUIPC_JOB_WORDS) {
+            } else if (GPUIPC_THREAD <= 1 + GPUIPC_JOB_PULSE) {
                 seen[GPUIPC_THREAD] = GPUIPC_POLL(stay->mailbox, GPUIPC_THREAD - 1);
             }
         }
@@ -83,7 +84,8 @@ GPUIPC_ENTRY(gpuipc_linger, gpuipc_stay_t, stay)
         uint64_t now = seen[0];
         uint64_t number = (jobs + 1) << GPUIPC_JOB_NUMBER_SHIFT;
         began = began != 0 ? began : now;
-        idle_since = has_news ? now : idle_since;
+        idle_since = has_news || job[GPUIPC_JOB_PULSE] != pulse ? now : idle_since;
+        pulse = job[GPUIPC_JOB_PULSE];
         has_news = ((job[0] ^ number) | (job[1] ^ number) | (job[2] ^ number) |
                     (job[3] ^ number)) <= value;
         if (has_news) {
@@ -96,7 +98,7 @@ GPUIPC_ENTRY(gpuipc_linger, gpuipc_stay_t, stay)
             }
             jobs++;
         }
-        stays = has_news ? now - began <= stay->longest_ns : now - idle_since <= stay->idle_ns;
+        stays = now - began <= stay->longest_ns && (has_news || now - idle_since <= stay->idle_ns);
         GPUIPC_BARRIER();
     }
     GPUIPC_EACH_THREAD

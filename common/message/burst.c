@@ -110,7 +110,12 @@ bool gpuipc_burst_send(gpuipc_bursts_t *bursts, gpuipc_peer_t *peer, gpuipc_outg
                      .workspace = workspace,
                      .slot = take_slot(bursts, workspace)};
     const gpuipc_copy_t copy = {
-        .to = slot_of(send), .from = from, .size = size, .is_awaited = true};
+        .to = slot_of(send),
+        .from = from,
+        .size = size,
+        .may_linger = gpuipc_buffer_covers(&source, from, size) &&
+                      gpuipc_workspace_kernel_reaches(workspace, &source, &workspace->info, true),
+        .is_awaited = true};
     atomic_fetch_add(&workspace->users, 1);
     atomic_fetch_add(&bursts->copying, 1);
     gpuipc_stream_watch_add_copy(bursts->watch);

@@ -334,6 +334,9 @@ bool gpuipc_get_start(gpuipc_messages_t *messages, gpuipc_get_t *get)
         gpuipc_query(env, (void *) (uintptr_t) copy->remote, &source);
         gpuipc_prior_work_find(env, get->remote_posted ? &engine->posts : NULL, &source,
                                &get->prior_work[1]);
+        if (source.kind != GPUIPC_MEMORY_PLAIN || source.context != copy->buffer.context) {
+            copy->scatter = NULL;
+        }
         if (!facts->to_device) {
             copy->buffer = source;
         }

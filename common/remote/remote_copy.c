@@ -137,22 +137,6 @@ static void ended(gpuipc_op_t *op)
     copy->ended(copy);
 }
 
-bool gpuipc_remote_copy_submit(gpuipc_remote_copy_t *copy, uint32_t stream, char *there,
-                               bool for_kernel)
-{
-    const gpuipc_copy_t plain = {.to = copy->writes ? there : copy->local,
-                                 .from = copy->writes ? copy->local : there,
-                                 .size = copy->size,
-                                 .for_kernel = for_kernel,
-                                 .may_linger =
-                                     copy->import != NULL &&
-                                     gpuipc_workspace_kernel_reaches(copy->workspace, &copy->buffer,
-                                                                     &copy->offer.device, true),
-                                 .remote = copy->import != NULL ? &copy->offer.device : NULL};
-    copy->op.ended = ended;
-    return gpuipc_workspace_submit(copy->workspace, stream, &copy->op, &plain) == GPUIPC_OK;
-}
-
 static void submit_scatter(gpuipc_remote_copy_t *copy, uint32_t stream, const char *there)
 {
     gpuipc_scatter_t *scatter = copy->scatter;
@@ -166,6 +150,26 @@ static void submit_scatter(gpuipc_remote_copy_t *copy, uint32_t stream, const ch
                                     &copy->offer.device);
 }
 
+bool gpuipc_remote_copy_submit(gpuipc_remote_copy_t *copy, uint32_t stream, char *there,
+                               bool for_kernel)
+{
+    if (copy->scatter != NULL) {
+        submit_scatter(copy, stream, there);
+        return true;
+    }
+    const gpuipc_copy_t plain = {.to = copy->writes ? there : copy->local,
+                                 .from = copy->writes ? copy->local : there,
+                                 .size = copy->size,
+                                 .for_kernel = for_kernel,
+                                 .may_linger =
+                                     copy->import != NULL &&
+                                     gpuipc_workspace_kernel_reaches(copy->workspace, &copy->buffer,
+                                                                     &copy->offer.device, true),
+                                 .remote = copy->import != NULL ? &copy->offer.device : NULL};
+    copy->op.ended = ended;
+    return gpuipc_workspace_submit(copy->workspace, stream, &copy->op, &plain) == GPUIPC_OK;
+}
+
 gpuipc_remote_outcome_t gpuipc_remote_copy_start(gpuipc_remote_t *remote,
                                                  gpuipc_remote_copy_t *copy, uint32_t stream)
 {
@@ -174,13 +178,10 @@ gpuipc_remote_outcome_t gpuipc_remote_copy_start(gpuipc_remote_t *remote,
         return outcome;
     }
     char *there = copy->import->base + (copy->remote - copy->offer.export.base);
-    if (copy->scatter != NULL) {
-        submit_scatter(copy, stream, there);
-    } else if (!gpuipc_remote_copy_submit(
-                   copy, stream, there,
-                   gpuipc_workspace_kernel_reaches(
-                       copy->workspace, &copy->buffer, &copy->offer.device,
-                       copy->offer.for_window && copy->size <= LARGEST_BLOCK))) {
+    if (!gpuipc_remote_copy_submit(copy, stream, there,
+                                   gpuipc_workspace_kernel_reaches(
+                                       copy->workspace, &copy->buffer, &copy->offer.device,
+                                       copy->offer.for_window && copy->size <= LARGEST_BLOCK))) {
         put_import(copy);
         return GPUIPC_REMOTE_COPY_FAILED;
     }

@@ -38,7 +38,7 @@ typedef struct gpuipc_remote_copy {
     /* What `local` lies in, and where the copy is made. */
     gpuipc_buffer_t buffer;
     gpuipc_workspace_t *workspace;
-    /* May be NULL. What is read from a mapping goes there, and not to `local`. */
+    /* May be NULL. What is read goes there, and not to `local`. A kernel must reach the source. */
     gpuipc_scatter_t *scatter;
     /* The allocation is a staging ring, which stands outside the cache's bounds. */
     bool is_ring;

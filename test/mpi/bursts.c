@@ -1,6 +1,7 @@
 /*
  * Many small device messages in a row do not each wait for their copy to the host. They arrive in
- * order, also while their sender is outside MPI, and their sends complete without a receive.
+ * order, also while their sender is outside MPI, and their sends complete without a receive. The
+ * argument is "threaded", or "lingering" where a kernel that stays should make some of the copies.
  */
 #include "support.h"
 
@@ -14,7 +15,7 @@ enum {
 
 static gpu_buffer_t message_in(gpu_buffer_t whole, int i)
 {
-    return gpu_slice(whole, (size_t) i * STRIDE + i % 5,
+    return gpu_slice(whole, (size_t) i * STRIDE + (i % 8 == 7 ? i % 5 : 0),
                      i % 50 == 9 ? EAGER_MAX : 1 + (size_t) i * 7);
 }
 
@@ -77,6 +78,10 @@ int main(int argc, char **argv)
         if (world_rank == 1) {
             receive_in_order(buffer, on_host);
         }
+    }
+
+    if (argc > 1 && strcmp(argv[1], "lingering") == 0 && !gpu_takes_turns()) {
+        CHECK_AT_LEAST(counter_read("linger_copies"), MESSAGES / 2);
     }
 
     test_step("the requests are freed before MPI_Finalize");

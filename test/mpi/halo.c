@@ -84,7 +84,7 @@ int main(int argc, char **argv)
     if (strcmp(counter, "packed") == 0) {
         for (int shape = 0; shape < 3; shape++) {
             counters_mark();
-            exchange(GPU_DEVICE, shape, (shape + 1) % 3, 1);
+            exchange(GPU_DEVICE, shape, (shape + 1) % 3, shape != 2);
             /* HIP cannot make the memset synchronous, so there the receive may wait for it first.
              */
             CHECK_BETWEEN(counter_delta("direct_scatters"), gpu_is_hip() ? 0 : 1, 1);
