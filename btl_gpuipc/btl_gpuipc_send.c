@@ -182,8 +182,8 @@ static bool send_in_burst(frag_t *frag)
         return true;
     }
     frag->super.des_flags = flags;
-    gpuipc_sync_copy(&gpuipc_runtime.engine->sync_copies, NULL, to, frag->source,
-                     frag->source_size);
+    gpuipc_sync_copy_with_host(&gpuipc_runtime.engine->sync_copies, NULL, to, frag->source,
+                               frag->source_size, false);
     return false;
 }
 

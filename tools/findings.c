@@ -227,7 +227,7 @@ static void check_openmpi(finding_t **list, const openmpi_t *mpi, const gpus_t *
     }
     check_plugin(list, mpi);
     check_selection(list, mpi);
-    bool sees_devices = check_gpu_support(list, mpi, gpus);
+    bool sees_devices = mpi->plugin_loads && check_gpu_support(list, mpi, gpus);
     if (!openmpi_switch(mpi, "btl_gpuipc_enable", true)) {
         add(list, SEVERITY_BLOCKS, "turned-off",
             text("btl_gpuipc_enable is off, so no part of gpuipc is used."),

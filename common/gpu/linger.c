@@ -23,7 +23,7 @@ enum {
     MOST_STREAK = 4096,
 
     PULSES_PER_WAIT = 3,
-    /* A stay is in vain if it makes fewer copies, or if its start or a job is overdue. */
+    /* A stay is in vain if it makes fewer copies, or if its start is overdue. */
     COPIES_THAT_REPAY = 8
 };
 
@@ -172,7 +172,6 @@ gpuipc_job_outcome_t gpuipc_linger_look(const gpuipc_workspace_t *workspace)
     if (gpuipc_now() - linger->latest > OVERDUE * idle_ns(workspace)) {
         gpuipc_status_t status = env->device->stream_query(linger->stream);
         gpuipc_must(env, status == GPUIPC_PENDING ? GPUIPC_OK : status, "finish a copy on the GPU");
-        linger->was_overdue = true;
         sched_yield();
     }
     return GPUIPC_JOB_UNDER_WAY;

@@ -5,7 +5,8 @@
 #define MOVE_PIECE (4 * GPUIPC_MIB)
 
 enum {
-    DEFERRED_ALIGNMENT = 64,
+    /* A line of the GPU's, which a kernel does not read twice at once. */
+    DEFERRED_ALIGNMENT = 128,
     TINY = 64,
     UNWRITTEN = 0xa7,
     /* A query takes as long as the whole copy may, so it comes only when the bytes are overdue. */
@@ -143,14 +144,19 @@ static void bounce_out(gpuipc_workspace_t *workspace, const gpuipc_buffer_t *sou
     memcpy(to, workspace->bounce, size);
 }
 
+/* `on_host` is one of the two addresses, or NULL if neither is known to be the host's. */
 static void copy_disjoint(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts, void *to,
-                          const void *from, size_t size)
+                          const void *from, size_t size, const void *on_host)
 {
     const gpuipc_env_t *env = copies->gpus->env;
-    gpuipc_buffer_t target;
-    gpuipc_buffer_t source;
-    gpuipc_query(env, to, &target);
-    gpuipc_query(env, from, &source);
+    gpuipc_buffer_t target = {.kind = GPUIPC_MEMORY_HOST};
+    gpuipc_buffer_t source = {.kind = GPUIPC_MEMORY_HOST};
+    if (to != on_host) {
+        gpuipc_query(env, to, &target);
+    }
+    if (from != on_host) {
+        gpuipc_query(env, from, &source);
+    }
     bool to_host = target.kind == GPUIPC_MEMORY_HOST;
     bool from_host = source.kind == GPUIPC_MEMORY_HOST;
     if (size == 0 || (to_host && from_host)) {
@@ -185,6 +191,12 @@ static void copy_disjoint(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *po
     gpuipc_unlock(&workspace->sync_lock);
 }
 
+void gpuipc_sync_copy_with_host(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts, void *to,
+                                const void *from, size_t size, bool host_is_source)
+{
+    copy_disjoint(copies, posts, to, from, size, host_is_source ? from : to);
+}
+
 void gpuipc_sync_copy(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts, void *to,
                       const void *from, size_t size)
 {
@@ -192,15 +204,15 @@ void gpuipc_sync_copy(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts,
     size_t distance =
         upwards ? (uintptr_t) to - (uintptr_t) from : (uintptr_t) from - (uintptr_t) to;
     if (distance >= size) {
-        copy_disjoint(copies, posts, to, from, size);
+        copy_disjoint(copies, posts, to, from, size, NULL);
         return;
     }
     void *between = gpuipc_must_allocate(copies->gpus->env, gpuipc_min(size, MOVE_PIECE));
     for (size_t moved = 0; moved < size;) {
         size_t piece = gpuipc_min(size - moved, MOVE_PIECE);
         size_t offset = upwards ? size - moved - piece : moved;
-        copy_disjoint(copies, posts, between, (const char *) from + offset, piece);
-        copy_disjoint(copies, posts, (char *) to + offset, between, piece);
+        copy_disjoint(copies, posts, between, (const char *) from + offset, piece, between);
+        copy_disjoint(copies, posts, (char *) to + offset, between, piece, between);
         moved += piece;
     }
     free(between);

@@ -35,6 +35,10 @@ typedef struct {
 void gpuipc_sync_copy(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts, void *to,
                       const void *from, size_t size);
 
+/* The same where one side is known to be host memory, which the driver is slow to say. */
+void gpuipc_sync_copy_with_host(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts, void *to,
+                                const void *from, size_t size, bool host_is_source);
+
 /* Waits for the copies that were only started. */
 void gpuipc_sync_copies_finish(gpuipc_sync_copies_t *copies);
 

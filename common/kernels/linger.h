@@ -9,6 +9,7 @@
 
 enum {
     GPUIPC_JOB_MOST_COPIES = 16,
+    GPUIPC_WORDS_IN_COPY = sizeof(gpuipc_batch_entry_t) / sizeof(uint64_t),
     /* Each word of a job has the job's number above this bit, so that they may come in any order.
      */
     GPUIPC_JOB_NUMBER_SHIFT = 56,

@@ -37,27 +37,26 @@ GPUIPC_INLINE void copy_fresh(gpuipc_batch_entry_t copy, uint32_t thread, uint32
     }
 }
 
-GPUIPC_INLINE void do_job(uint64_t mailbox, gpuipc_batch_entry_t copy, uint32_t shape)
+GPUIPC_INLINE void do_job(const uint64_t *job, const uint64_t *copies)
 {
+    const uint64_t value = ((uint64_t) 1 << GPUIPC_JOB_NUMBER_SHIFT) - 1;
+    uint32_t shape = (uint32_t) job[GPUIPC_JOB_SHAPE];
     uint32_t threads = 1U << shape % 256;
     uint32_t index = GPUIPC_THREAD >> shape % 256;
-    if (index >= shape / 256) {
-        return;
+    if (index < shape / 256) {
+        const uint64_t *words = index == 0 ? job : copies + (uint64_t) index * GPUIPC_WORDS_IN_COPY;
+        const gpuipc_batch_entry_t copy = {words[GPUIPC_JOB_TO] & value,
+                                           words[GPUIPC_JOB_FROM] & value,
+                                           words[GPUIPC_JOB_SIZE] & value};
+        copy_fresh(copy, GPUIPC_THREAD & (threads - 1), threads);
     }
-    if (index > 0) {
-        uint64_t entry =
-            mailbox + __builtin_offsetof(gpuipc_mailbox_t, copies) + index * sizeof(copy);
-        copy.to = GPUIPC_LOAD_FRESH(uint64_t, entry, 0);
-        copy.from = GPUIPC_LOAD_FRESH(uint64_t, entry, 1);
-        copy.size = GPUIPC_LOAD_FRESH(uint64_t, entry, 2);
-    }
-    copy_fresh(copy, GPUIPC_THREAD & (threads - 1), threads);
 }
 
 GPUIPC_ENTRY(gpuipc_linger, gpuipc_stay_t, stay)
 {
     /* The time, and then the words of the job and the pulse. */
     GPUIPC_SHARED uint64_t seen[1 + GPUIPC_JOB_PULSE + 1];
+    GPUIPC_SHARED uint64_t copies[GPUIPC_JOB_MOST_COPIES * GPUIPC_WORDS_IN_COPY];
     const uint64_t *job = seen + 1;
     const uint64_t value = ((uint64_t) 1 << GPUIPC_JOB_NUMBER_SHIFT) - 1;
     const uint64_t report = stay->mailbox + __builtin_offsetof(gpuipc_mailbox_t, report);
@@ -88,13 +87,22 @@ GPUIPC_ENTRY(gpuipc_linger, gpuipc_stay_t, stay)
         pulse = job[GPUIPC_JOB_PULSE];
         has_news = ((job[0] ^ number) | (job[1] ^ number) | (job[2] ^ number) |
                     (job[3] ^ number)) <= value;
-        if (has_news) {
-            const gpuipc_batch_entry_t first = {job[GPUIPC_JOB_TO] & value,
-                                                job[GPUIPC_JOB_FROM] & value,
-                                                job[GPUIPC_JOB_SIZE] & value};
+        /* Loads of one line of host memory go one after the other, so no word is loaded twice. */
+        if (has_news && (uint32_t) job[GPUIPC_JOB_SHAPE] / 256 > 1) {
             GPUIPC_EACH_THREAD
             {
-                do_job(stay->mailbox, first, (uint32_t) job[GPUIPC_JOB_SHAPE]);
+                if (GPUIPC_THREAD < GPUIPC_JOB_MOST_COPIES * GPUIPC_WORDS_IN_COPY) {
+                    copies[GPUIPC_THREAD] = GPUIPC_LOAD_FRESH(
+                        uint64_t, stay->mailbox + __builtin_offsetof(gpuipc_mailbox_t, copies),
+                        GPUIPC_THREAD);
+                }
+            }
+            GPUIPC_BARRIER();
+        }
+        if (has_news) {
+            GPUIPC_EACH_THREAD
+            {
+                do_job(job, copies);
             }
             jobs++;
         }

@@ -90,6 +90,13 @@ static void copy_block(void *to, const void *from, size_t size)
             return;
         }
         gpuipc_packing_flush(&fragment->packing);
+        const gpuipc_packing_t *packing = &fragment->packing;
+        if ((uintptr_t) (packing->scatters ? from : to) - (uintptr_t) packing->fragment <
+            packing->size) {
+            gpuipc_sync_copy_with_host(&gpuipc_runtime.engine->sync_copies, packing->posts, to,
+                                       from, size, packing->scatters);
+            return;
+        }
     }
     gpuipc_sync_copy(&gpuipc_runtime.engine->sync_copies,
                      fragment != NULL ? fragment->packing.posts : NULL, to, from, size);

@@ -52,10 +52,12 @@ int main(int argc, char **argv)
     pass_fresh_around(GPU_HOST, GPU_HOST, LARGE_SIZE);
     MPI_Barrier(MPI_COMM_WORLD);
     CHECK(argc < 3 || !gpu_driver_started());
+    int answers[] = {MPIX_Query_cuda_support(), 0};
 #if OMPI_MAJOR_VERSION >= 5
-    CHECK_EQUAL(MPIX_Query_rocm_support(), supported && gpu_is_hip());
+    answers[1] = MPIX_Query_rocm_support();
 #endif
-    CHECK_EQUAL(MPIX_Query_cuda_support(), supported && !gpu_is_hip());
+    CHECK_EQUAL(answers[gpu_is_hip()], supported);
+    CHECK(!answers[0] || !answers[1]);
     if (supported) {
         gpu_choose(0);
         for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {

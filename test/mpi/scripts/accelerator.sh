@@ -12,9 +12,7 @@ selects() {
 try_selection() {
     # These two would start the driver themselves.
     export OMPI_MCA_btl=^uct,ofi
-    # conda's Open MPI has its own too, but turns it off in its own file.
-    if "${CASE_MPIRUN%/*}/ompi_info" --parsable --param opal all --level 9 2>&1 |
-        grep ':opal_cuda_support:value:true' >/dev/null; then
+    if has_cuda_support; then
         selects cuda gpu_support_query yes
         export OMPI_MCA_accelerator=^cuda
     fi

@@ -21,6 +21,17 @@ is_openmpi_4() {
     [[ -e ${CASE_MPIRUN%/*}/orted ]]
 }
 
+# Whether Open MPI's own support for CUDA is there, and on. conda's is off, and a distribution has none.
+has_cuda_support() {
+    "${CASE_MPIRUN%/*}/ompi_info" --parsable --param opal all --level 9 2>&1 |
+        grep ':opal_cuda_support:value:true' >/dev/null
+}
+
+# Whether accelerator/gpuipc serves the jobs of this case.
+has_our_accelerator() {
+    ! is_openmpi_4 && [[ ${OMPI_MCA_accelerator:-} != rocm ]] && ! has_cuda_support
+}
+
 # The hwloc that 4.1 bundles is too old to tell links.
 knows_links() {
     ! is_openmpi_4 || ! "${CASE_MPIRUN%/*}/ompi_info" --parsable | grep ^mca:hwloc:hwloc201: >/dev/null

@@ -8,15 +8,22 @@ source "$CASE_SOURCE/scripts/info_common.sh"
 own=$CASE_OMPI_LIBDIR/openmpi
 mkdir "$CASE_SCRATCH"/{bin,broken,no-driver,only-gpuipc}
 
-OMPI_MCA_opal_cuda_support=0 blocked_by cuda-support-off 'remedy.*--mca opal_cuda_support 1'
-OMPI_MCA_opal_cuda_support=0 finds '' --mca opal_cuda_support 1
-is_openmpi_4 ||
-    blocked_by accelerator-not-selected 'remedy.*--mca accelerator cuda' --mca accelerator null
+if has_our_accelerator; then
+    finds ''
+    must_say '"accelerator": "gpuipc"'
+    blocked_by no-gpu-support 'remedy.*opal_cuda_support unset' --mca opal_cuda_support 0
+    blocked_by no-gpu-support 'does not select accelerator/gpuipc' --mca accelerator null
+else
+    OMPI_MCA_opal_cuda_support=0 blocked_by cuda-support-off 'remedy.*--mca opal_cuda_support 1'
+    OMPI_MCA_opal_cuda_support=0 finds '' --mca opal_cuda_support 1
+    is_openmpi_4 ||
+        blocked_by accelerator-not-selected 'remedy.*--mca accelerator cuda' --mca accelerator null
+    blocked_by outranked 'btl/smcuda would carry' --mca btl ^uct --mca btl_gpuipc_exclusivity 65536
+    blocked_by gpuipc-declines 'would carry no device buffers: .*hip' --mca btl_gpuipc_vendor hip
+fi
 blocked_by not-in-btl-list 'remedy.*--mca btl gpuipc' --mca btl self,vader
 blocked_by not-in-btl-list 'leaves gpuipc out' --mca btl ^tcp,gpuipc
-blocked_by outranked 'btl/smcuda would carry' --mca btl ^uct --mca btl_gpuipc_exclusivity 65536
 blocked_by bad-parameter 'btl_gpuipc_ring_size is ..banana' --mca btl_gpuipc_ring_size banana
-blocked_by gpuipc-declines 'would carry no device buffers: .*hip' --mca btl_gpuipc_vendor hip
 blocked_by mpi-does-not-start 'MPI_Init.*nonesuch' --mca pml nonesuch
 blocked_by turned-off '"obstacle": "plugin not in use"' --mca btl ^uct --mca btl_gpuipc_enable 0
 finds ipc-off --mca btl_gpuipc_use_ipc off
@@ -31,9 +38,9 @@ must_be_json
 touch "$CASE_SCRATCH/broken/mca_btl_gpuipc.so"
 blocked_by plugin-does-not-load 'broken/mca_btl_gpuipc.so' \
     --mca mca_base_component_path "$CASE_SCRATCH/broken:$own"
-if [[ -f $own/mca_accelerator_cuda.so ]]; then
+if ! is_openmpi_4; then
     ln -s "$CASE_SCRATCH/components/mca_btl_gpuipc.so" "$CASE_SCRATCH/only-gpuipc/"
-    blocked_by no-gpu-support 'with-cuda' --mca mca_base_component_path "$CASE_SCRATCH/only-gpuipc"
+    blocked_by no-gpu-support 'Make mca_accelerator_gpuipc.so a link' --mca mca_base_component_path "$CASE_SCRATCH/only-gpuipc"
 fi
 
 GPUIPC_EMULATOR_FAIL=cuIpcOpenMemHandle:1+ finds ipc-refused
@@ -64,5 +71,7 @@ PATH=$CASE_SCRATCH/bin:$PATH blocked_by other-series 'on PATH is 3.1.6'
 # An ompi_info that finds the plugin where a rank does not.
 printf '#!/bin/sh\nOMPI_MCA_mca_base_component_path=%q exec %q "$@"\n' \
     "$OMPI_MCA_mca_base_component_path" "$(type -P ompi_info)" >"$CASE_SCRATCH/bin/ompi_info"
-PATH=$CASE_SCRATCH/bin:$PATH blocked_by not-started btl_base_verbose --mca btl ^uct \
+verdict=(not-started btl_base_verbose)
+! has_our_accelerator || verdict=(no-gpu-support 'does not select accelerator/gpuipc')
+PATH=$CASE_SCRATCH/bin:$PATH blocked_by "${verdict[@]}" --mca btl ^uct \
     --mca mca_base_component_path "$own"

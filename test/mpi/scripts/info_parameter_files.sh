@@ -5,6 +5,8 @@ source "$CASE_SOURCE/scripts/info_common.sh"
 
 [[ -z ${GPUIPC_TEST_OMPI:-} ]] || skip "its many starts of MPI are tried in one Open MPI only"
 
+has_cuda_support || skip "its files turn opal_cuda_support on, which this Open MPI refuses"
+
 export HOME=$CASE_SCRATCH/home
 mkdir -p "$HOME/.openmpi"
 file=$HOME/.openmpi/mca-params.conf

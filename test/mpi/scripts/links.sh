@@ -29,7 +29,7 @@ link_is 30 "across sockets \($origin"
 
 if [[ $1 == launcher ]]; then
     # smcuda, where there is one, has Open MPI load the topology.
-    [[ $GPUIPC_TEST_VENDOR == cuda ]] || exit 0
+    [[ $GPUIPC_TEST_VENDOR == cuda ]] && has_cuda_support || exit 0
     must_pass "$machine" mca.btl=self,vader,smcuda,gpuipc env -u HWLOC_XMLFILE \
         "$programs/link_limits" ddddhh
     link_is 30 "across sockets \(the MPI library's topology"

@@ -4,11 +4,16 @@
 # shellcheck source=common.sh
 source "$CASE_SOURCE/scripts/common.sh"
 
-# The first directory has only the BTL, so any other component can come only from the second.
+# The first directory has only the BTL, and what Open MPI needs to know device memory. So the other
+# components can come only from the second.
 first=$CASE_SCRATCH/first second=$CASE_SCRATCH/second
 mkdir "$first" "$second"
 cp --dereference "$CASE_SCRATCH/components/mca_btl_gpuipc.so" "$first"
 cp --dereference "$CASE_SCRATCH"/components/* "$second"
+if has_our_accelerator; then
+    mv "$second/mca_accelerator_gpuipc.so" "$CASE_SCRATCH"
+    ln -s mca_btl_gpuipc.so "$first/mca_accelerator_gpuipc.so"
+fi
 
 if [[ $1 == preloaded ]]; then
     # shellcheck disable=SC2016 # the rank expands it, and so keeps what it was told to preload
@@ -17,6 +22,8 @@ if [[ $1 == preloaded ]]; then
     exit
 fi
 for path in "$first:$second" "$second:$first"; do
+    [[ $path != "$second"* || ! -h $first/mca_accelerator_gpuipc.so ]] ||
+        ln -s mca_btl_gpuipc.so "$second/mca_accelerator_gpuipc.so"
     must_pass env "OMPI_MCA_mca_base_component_path=$path:$CASE_OMPI_LIBDIR/openmpi" \
         "$programs/one_engine"
     (($(grep -c "^gpuipc: $second/mca_op_gpuipc.so is not used, since" "$output") == 1)) ||
