@@ -21,4 +21,4 @@ uninstall-local:
 	rm -f "$(DESTDIR)$(moduledir)/$(VERSION)"
 	rmdir "$(DESTDIR)$(moduledir)" 2>/dev/null || true
 
-EXTRA_DIST = build debian modulefile.in rpm spack
+EXTRA_DIST = build conda debian modulefile.in rpm spack

@@ -5,7 +5,7 @@
 : "${checkout:?}" "${cache:?}" "${work:?}" "${jobs:?}"
 
 command_install() {
-    local wanted_ompi='' destination=''
+    local wanted_ompi='' destination='' settings_answer=''
     while (($# > 0)); do
         case $1 in
         --with-ompi=?*) wanted_ompi=${1#*=} ;;
@@ -15,6 +15,8 @@ command_install() {
             shift
             ;;
         --user) destination=user ;;
+        --write-settings) settings_answer=yes ;;
+        --no-settings) settings_answer=no ;;
         *) die "'$1' is not an option of install; see --help." ;;
         esac
         shift
@@ -49,10 +51,10 @@ check_target() {
     target_cuda=0 target_rocm=0
     [[ $macros != *OPAL_CUDA_SUPPORT=1* ]] || target_cuda=1
     [[ $macros != *OPAL_ROCM_SUPPORT=1* ]] || target_rocm=1
-    ((target_cuda || target_rocm)) ||
-        die "the Open MPI in $target_prefix was built without CUDA and without ROCm." \
-            "gpuipc could carry no device buffers there. conda-forge's openmpi has CUDA support," \
-            "and 'contrib/quickstart demo' builds an Open MPI that has."
+    [[ $target_version != 4.* ]] || ((target_cuda)) ||
+        die "the Open MPI in $target_prefix is a 4.1 without CUDA, to which no plugin can add it." \
+            "Any Open MPI from 5.0.3 on will do: Debian 13's, conda-forge's openmpi, or the one" \
+            "that 'contrib/quickstart demo' builds."
     is_plain_path "$target_prefix" ||
         die "gpuipc cannot be built against an Open MPI in '$target_prefix'." \
             "Its path must have no spaces or special characters."
@@ -63,11 +65,19 @@ check_target() {
     done
 }
 
-# Sets destination_options, plugin_directory and tool_directory.
+# Sets destination_options, plugin_directory, tool_directory and parameter_file.
 choose_destination() {
-    plugin_directory=$(target_value path:pkglibdir) tool_directory=$target_prefix/bin
+    local prefix=$target_prefix
+    plugin_directory=$(target_value path:pkglibdir)
+    parameter_file=$(target_value path:sysconfdir)/openmpi-mca-params.conf
     destination_options=()
-    if [[ -z $destination && -w $plugin_directory && -w $tool_directory && -w $target_prefix/share ]]; then
+    # /usr belongs to the distribution's packages.
+    if [[ $prefix == /usr ]]; then
+        prefix=/usr/local
+        destination_options=(--prefix="$prefix" --with-component-dir="$plugin_directory")
+    fi
+    tool_directory=$prefix/bin
+    if [[ -z $destination && -w $plugin_directory && -w $tool_directory && -w $prefix/share ]]; then
         return
     fi
     [[ -n $destination ]] || say "$target_prefix is not yours to write to, so gpuipc goes into $HOME"
@@ -75,6 +85,7 @@ choose_destination() {
     is_plain_path "$HOME" ||
         die "gpuipc cannot be installed in '$HOME'." "Its path must have no spaces or special characters."
     plugin_directory=$HOME/.openmpi/components tool_directory=$HOME/.local/bin
+    parameter_file=$HOME/.openmpi/mca-params.conf
     destination_options=(--prefix="$HOME/.local" --with-component-dir="$plugin_directory")
 
     # All of a user's Open MPIs read that directory, which has room for one gpuipc.
@@ -90,38 +101,38 @@ choose_destination() {
     say "$plugin will be replaced"
 }
 
+# Open MPI's own support decides. Where it has none, gpuipc brings that for both vendors.
 add_vendor_options() {
-    if ((target_cuda)); then
-        find_cuda_headers
-        options+=(--with-cuda="${cuda_home:?}")
+    cuda_home='' rocm_home=''
+    if ((target_rocm || !target_cuda)) || [[ ${GPUIPC_ROCM:-} ]] || find_rocm; then
+        prepare_hip
     else
-        options+=(--without-cuda)
+        rocm_home=''
     fi
-    rocm_home=''
-    ((!target_rocm)) || prepare_hip
-    ((target_cuda)) || [[ -n $rocm_home ]] ||
+    ((!target_rocm || target_cuda)) || [[ -n $rocm_home ]] ||
         die "this Open MPI is for ROCm, whose headers were not found." "Name a ROCm in GPUIPC_ROCM."
-    options+=(--with-rocm="${rocm_home:-no}")
+    if ((target_cuda || !target_rocm)) && [[ ${GPUIPC_CUDA:-} != none ]]; then
+        find_cuda_headers
+    fi
+    options+=(--with-cuda="${cuda_home:-no}" --with-rocm="${rocm_home:-no}")
 }
 
-# The installed headers serve if they are whole, or if the source of their release completes them.
+# An Open MPI that came without its internal headers gets them made from a source of its series.
 add_header_options() {
-    local installed headers
-    installed=$(target_value path:pkgincludedir)
-    if [[ -f $installed/opal_config.h &&
-        ($target_version == 4.* || -d $installed/opal/mca/threads/pthreads) ]]; then
+    local headers
+    if [[ -f $(target_value path:pkgincludedir)/opal_config.h ]]; then
+        [[ $target_prefix != /usr ]] || need pkgconf:pkg-config
         return
     fi
+    [[ $target_version != 6.* ]] ||
+        die "the Open MPI in $target_prefix has no internal headers, which for 6.0 cannot be made." \
+            "Install its development package, or build it with --with-devel-headers."
     choose_openmpi "${target_version%.*}"
     need xz-utils:xz bzip2:bzip2
     once "${ompi_source:?}" unpack_openmpi
-    if [[ -f $installed/opal_config.h && $target_version == "${ompi_version:?}" ]]; then
-        options+=(--with-ompi-source="$ompi_source")
-        return
-    fi
     need g++:"${CXX:-c++}" perl:perl
     choose_header_options
-    headers=$cache/openmpi-$ompi_version-headers-$(short_sum \
+    headers=$cache/openmpi-${ompi_version:?}-headers-$(short_sum \
         "${header_options[*]:?} $(gpu_macros) $(mpi_macros) $(later_members)
          $(<"$checkout/contrib/quickstart.d/headers.sh")")
     once "$headers" make_headers "$ompi_source" "$headers"
@@ -129,11 +140,11 @@ add_header_options() {
 }
 
 build_and_install() {
-    local memory=device driver_path='' where="on the GPU"
+    local memory=device driver_path='' where="on the GPU" removal settings=(pml=ob1 btl=gpuipc)
     build_tree "$tree" "${options[@]}"
-    if ((target_cuda)) && have_gpu || { ((target_rocm)) && [[ -e /dev/kfd ]]; }; then
+    if [[ $cuda_home ]] && have_gpu || [[ $rocm_home && -e /dev/kfd ]]; then
         :
-    elif ((target_cuda)); then
+    elif [[ $cuda_home ]]; then
         say "no GPU answers on this machine, so the plugin is tried on an emulated one"
         logged "$tree-emulator.log" make -C "$tree/test/emulator" -j "$jobs" lib/libcuda.so.1
         driver_path=$tree/test/emulator/lib where="on the emulator"
@@ -141,25 +152,32 @@ build_and_install() {
         memory=host where="of host memory only, for want of a GPU"
     fi
 
+    ((!target_cuda)) || settings+=(opal_cuda_support=1)
     OMPI_MCA_opal_mca_base_component_path=$tree/btl_gpuipc/.libs:SYSTEM_DEFAULT \
-        try_transfer "$tree/test/bench/installed/gpuipc-bench" --mca btl gpuipc ||
+        works_with "$tree/test/bench/installed/gpuipc-bench" "${settings[@]}" ||
         die "gpuipc does not work in this Open MPI, and was not installed." \
             "The output above is also in $tree-trial.log."
-    local removal naming=()
     removal=$(removal_command)
     logged "$tree-install.log" make -C "$tree" install
-    say "installed $plugin_directory/mca_btl_gpuipc.so with its two links, and the tools in $tool_directory"
-    if ! try_transfer "$tool_directory/gpuipc-bench" 2>/dev/null; then
-        naming=(--mca btl gpuipc)
-        try_transfer "$tool_directory/gpuipc-bench" "${naming[@]}" ||
-            die "gpuipc works, but Open MPI does not use it from there." \
-                "Run $tool_directory/gpuipc-info to see why, or remove it with: $removal"
-        say "your MCA parameters leave gpuipc out unless it is named; gpuipc-info says which"
+    say "installed $plugin_directory/mca_btl_gpuipc.so with its links, and the tools in $tool_directory"
+    # Without a driver gpuipc steps aside unless it is named, so no setting can be judged.
+    if [[ $memory == host ]]; then
+        settings=()
+    elif ! find_settings "$tool_directory/gpuipc-bench"; then
+        die "gpuipc works, but Open MPI does not use it from there." \
+            "Run $tool_directory/gpuipc-info to see why, or remove it with: $removal"
     fi
     say "it carried a verified transfer $where"
     ! grep -o 'collectives are left to Open MPI: .*' "$tree-trial.log" >&2 ||
         say "give configure headers of this very release to have them served: see docs/install.md"
-    say "use it with: mpiexec $(job_options)${naming[*]:+ ${naming[*]}} PROGRAM"
+    if ((${#settings[@]} > 0)) && wants_settings_written "$settings_answer" "$parameter_file"; then
+        write_settings "$parameter_file"
+        say "wrote ${settings[*]} into $parameter_file"
+        find_settings "$tool_directory/gpuipc-bench" || true
+        ((${#settings[@]} == 0)) || say "another parameter file overrides them; gpuipc-info says how"
+    fi
+    ! has_written_settings "$parameter_file" || removal+="; $(settings_removal "$parameter_file")"
+    say "use it with: mpiexec $(as_options "${settings[@]}")PROGRAM"
     say "remove it with: $removal"
 }
 
@@ -172,21 +190,15 @@ removal_command() {
     rm -rf "$stage"
 }
 
-job_options() {
-    echo -n "--mca pml ob1"
-    ((!target_cuda)) || echo -n " --mca opal_cuda_support 1"
-}
-
 # try_transfer BENCHMARK [MPIEXEC_OPTION]...: gpuipc's summary shows what it carried.
 try_transfer() {
-    local log=$tree-trial.log path='(direct|staged)' libraries selection
+    local log=$tree-trial.log path='(direct|staged)' libraries
     [[ $memory == device ]] || path=host
     libraries=${driver_path:+$driver_path:}$(target_value path:libdir)
-    read -ra selection <<<"$(job_options)"
     LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
         OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
         timeout 300 "$target_prefix/bin/mpiexec" -n 2 --host localhost:2 --bind-to none \
-        "${selection[@]}" "${@:2}" --mca mpi_yield_when_idle 1 --mca btl_gpuipc_summary 1 \
+        "${@:2}" --mca mpi_yield_when_idle 1 --mca btl_gpuipc_summary 1 \
         "$1" --seconds 0.01 "pingpong:$memory:16M" >"$log" 2>&1 </dev/null &&
         grep -qE "^  messages: .*$path [0-9]" "$log" && return
     tail -n 40 "$log" >&2

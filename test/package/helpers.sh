@@ -60,7 +60,7 @@ holds() {
 tool_files=(bin/gpuipc-{bench,info} share/man/man1/gpuipc-{bench,info}.1 share/man/man7/gpuipc.7
     "share/modulefiles/gpuipc/$version")
 # shellcheck disable=SC2034
-plugin_files=(mca_{btl,coll,op}_gpuipc.so)
+plugin_files=(mca_{accelerator,btl,coll,op}_gpuipc.so)
 
 # names_none DIRECTORY PATH...: no file in DIRECTORY has any PATH in it, even in compressed sections.
 names_none() {
@@ -79,10 +79,10 @@ on_emulator() {
     PATH=$ompi/bin:$PATH LD_LIBRARY_PATH=${PACKAGE_EMULATOR:?}:$ompi/lib timeout 120 "$@"
 }
 
-# job BENCHMARK [MPIEXEC_OPTION]...: no BTL is named, so Open MPI has to find and prefer gpuipc.
+# job BENCHMARK [MPIEXEC_OPTION]...: nothing is named, so Open MPI has to find and prefer gpuipc.
 job() {
     on_emulator mpiexec -n 2 --host localhost:2 --bind-to none --mca mpi_yield_when_idle 1 \
-        --mca btl_gpuipc_summary 1 --mca pml ob1 "${@:2}" "$1" --seconds 0.01 pingpong:device:16M
+        --mca btl_gpuipc_summary 1 "${@:2}" "$1" --seconds 0.01 pingpong:device:16M
 }
 
 # transfers BENCHMARK [MPIEXEC_OPTION]...: the benchmark checks the data.
@@ -94,6 +94,33 @@ transfers() {
     on_emulator ompi_info --parsable >"$output.components" 2>&1
     grep -q '^mca:coll:gpuipc:' "$output.components" || fail "Open MPI does not load coll/gpuipc"
     grep -q '^mca:op:gpuipc:' "$output.components" || fail "Open MPI does not load op/gpuipc"
+}
+
+# serves_python PYTHON: mpi4py's benchmark takes the direct path with no setting but the summary, and
+# runs on host memory in silence where there is no driver.
+serves_python() {
+    local start=(mpiexec -n 2 --host localhost:2 --bind-to none --mca mpi_yield_when_idle 1)
+    local pingpong=("$1" -B -m mpi4py.bench pingpong -m 2097152 -n 2097152 --skip-huge 1 --loop-huge 2)
+    PYTHONPATH=$checkout/test/package/stand-in succeeds on_emulator "${start[@]}" \
+        --mca btl_gpuipc_summary 1 "${pingpong[@]}" -a cupy
+    [[ $(grep -cE '^  messages: .*direct [0-9]' "$output") == 2 ]] || fail "the arrays did not go directly"
+    PATH=$ompi/bin:$PATH succeeds "${start[@]}" "${pingpong[@]}" -a none
+    ! grep -vE '^(#| +2097152 )' "$output" || fail "a job on host memory had more to say"
+}
+
+# install_from_tarball [OPTION]...: "contrib/quickstart install" for the Open MPI in `ompi`. Sets
+# `removal`, and leaves neither the source nor the build.
+install_from_tarball() {
+    # quickstart keeps its builds under a sum of the checkout's path.
+    builds=${GPUIPC_CACHE:?}/checkouts/$(printf %s "$sandbox/gpuipc-$version" | sha256sum | cut -c1-12)
+    rm -rf "$builds"
+    trap 'rm -rf "$builds"' EXIT
+    tar --extract --file "$tarball"
+    PATH=$ompi/bin:$PATH succeeds "gpuipc-$version/contrib/quickstart" install "$@"
+    printed "it carried a verified transfer"
+    # shellcheck disable=SC2034
+    removal=$(sed -n 's/.*remove it with: //p' "$output")
+    rm -rf "gpuipc-$version" "$builds"
 }
 
 # load_module DIRECTORY NAME

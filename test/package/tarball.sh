@@ -10,6 +10,7 @@ git -C "$checkout" ls-files | grep -v '^\.' | LC_ALL=C sort | LC_ALL=C comm -23 
 [[ ! -s $output ]] || fail "the tarball lacks these files; add them to a Makefile.am"
 succeeds grep -Fx "Version:        $version" "$source/packaging/rpm/gpuipc.spec"
 succeeds grep -F "gpuipc ($version-" "$source/packaging/debian/changelog"
+succeeds grep -Fx "  version: $version" "$source/packaging/conda/recipe.yaml"
 succeeds grep -rF "version(\"$version\"" "$source/packaging/spack"
 
 forbid_autotools git curl wget apt-get pip
@@ -52,7 +53,7 @@ rm -r build "$source"
 moved="$sandbox/else where"
 mv "$prefix" "$moved"
 succeeds on_emulator "$moved/bin/gpuipc-info" --json
-printed "Link $moved/lib/openmpi/mca_btl_gpuipc.so and the two links beside it into"
+printed "Link $moved/lib/openmpi/mca_btl_gpuipc.so and the links beside it into"
 
 load_module "$moved/share/modulefiles" "gpuipc/$version"
 transfers gpuipc-bench

@@ -41,8 +41,9 @@ class Gpuipc(AutotoolsPackage):
     depends_on("perl", type="build")
 
     depends_on("openmpi@4.1,5.0.3:5.0", type=("build", "link", "run"))
-    depends_on("openmpi+cuda", when="+cuda")
-    depends_on("openmpi@5.0+rocm", when="+rocm")
+    # From 5.0 on, gpuipc brings the GPU support that an Open MPI lacks.
+    depends_on("openmpi+cuda", when="+cuda ^openmpi@4.1")
+    depends_on("openmpi@5.0", when="+rocm")
     depends_on("cuda@12:", type="build", when="+cuda")
     depends_on("hip@5.7:", type="build", when="+rocm")
 
