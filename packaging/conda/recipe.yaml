@@ -56,6 +56,7 @@ requirements:
 tests:
   - script:
       - ompi_info --parsable | grep '^mca:accelerator:gpuipc:'
+      - export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
       - mpiexec -n 2 --host localhost:2 --mca btl gpuipc gpuipc-bench --seconds 0.01 pingpong:host
 
 about:
