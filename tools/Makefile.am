@@ -11,8 +11,8 @@ AM_CFLAGS = $(WARN_CFLAGS) -pthread
 # It links neither Open MPI nor a driver, so that it can say that they are missing.
 gpuipc_info_SOURCES = \
 	child.c child.h collectives.c collectives.h findings.c findings.h gpus.c gpus.h main.c \
-	openmpi.c openmpi.h parameter_files.c parameter_files.h print.h print_json.c print_text.c \
-	text.c text.h
+	openmpi.c openmpi.h parameter_files.c parameter_files.h pmix_path.c pmix_path.h print.h \
+	print_json.c print_text.c text.c text.h
 gpuipc_info_LDADD = ../common/libcommon.la
 
 $(gpuipc_info_OBJECTS): Makefile

@@ -3,6 +3,7 @@
 #include "child.h"
 #include "collectives.h"
 #include "parameter_files.h"
+#include "pmix_path.h"
 #include "text.h"
 #include "util/size.h"
 
@@ -57,9 +58,23 @@ static char *installed_plugin(void)
     return plugin;
 }
 
+static void check_path_of_ranks(finding_t **list, const openmpi_t *mpi)
+{
+    char *file = pmix_path_file(mpi);
+    if (file != NULL) {
+        add(list, SEVERITY_BLOCKS, "plugin-hidden-from-ranks",
+            text("mpirun gives the ranks the component path from %s, in which gpuipc is not.",
+                 file),
+            text("Add the line \"opal_mca_base_component_path = SYSTEM_DEFAULT:USER_DEFAULT\" to "
+                 "that file, or to ~/.openmpi/mca-params.conf."));
+    }
+    free(file);
+}
+
 static void check_plugin(finding_t **list, const openmpi_t *mpi)
 {
     if (mpi->plugin_loads) {
+        check_path_of_ranks(list, mpi);
         return;
     }
     if (mpi->plugin_misfit != NULL) {
@@ -81,7 +96,7 @@ static void check_plugin(finding_t **list, const openmpi_t *mpi)
     const char *name = plugin != NULL ? strrchr(plugin, '/') : NULL;
     add(list, SEVERITY_BLOCKS, "plugin-not-found",
         text("mca_btl_gpuipc.so is not in Open MPI's component path, %s.", or_empty(path)),
-        text("Link %s and the two links beside it into one of those directories, or export "
+        text("Link %s and the links beside it into one of those directories, or export "
              "OMPI_MCA_opal_mca_base_component_path=%.*s:SYSTEM_DEFAULT:USER_DEFAULT",
              plugin != NULL ? plugin : "the plugin, which \"make install\" installs,",
              name != NULL ? (int) (name - plugin) : INT_MAX, name != NULL ? plugin : "DIRECTORY"));

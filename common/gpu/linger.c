@@ -11,11 +11,13 @@ enum {
     /* A copy takes a thread at most this many rounds of loads, which is 64 KiB for a lone one. */
     MOST_ROUNDS = 2,
 
-    /* These three are multiples of the time for which the kernel waits. */
+    /* These four are multiples of the time for which the kernel waits. */
     CLOSE_GAP = 4,
     OVERDUE = 6,
     /* So that another thread's wait for the whole device ends, however long the copies go on. */
     LONGEST_STAY = 32,
+    /* After this, stays in vain no longer count against the next: the program may have moved on. */
+    FORGIVEN = 512,
 
     /* How many close copies in a row it takes. Loading waits for the program's running kernels. */
     STREAK_TO_LOAD = 128,
@@ -197,9 +199,16 @@ static void judge_stay(linger_t *linger)
             (uint32_t) gpuipc_min(2 * (uint64_t) linger->streak_to_launch, MOST_STREAK);
         linger->streak = 0;
     } else {
-        linger->streak_to_launch =
-            (uint32_t) gpuipc_max(linger->streak_to_launch / 2, LEAST_STREAK);
+        uint64_t shorter = gpuipc_min(linger->streak_to_launch / 2, linger->streak);
+        linger->streak_to_launch = (uint32_t) gpuipc_max(shorter, LEAST_STREAK);
     }
+}
+
+static bool is_launch_due(const gpuipc_workspace_t *workspace, uint64_t now)
+{
+    const linger_t *linger = workspace->linger;
+    bool forgiven = now - linger->launched_at > FORGIVEN * idle_ns(workspace);
+    return linger->streak >= (forgiven ? LEAST_STREAK : linger->streak_to_launch);
 }
 
 static void launch(gpuipc_workspace_t *workspace)
@@ -242,7 +251,7 @@ void gpuipc_linger_note_copy(gpuipc_workspace_t *workspace)
     if (linger->launched) {
         linger->was_overdue |= state == GPUIPC_STAY_LAUNCHED &&
                                now - linger->launched_at > OVERDUE * idle_ns(workspace);
-    } else if (kernels == GPUIPC_KERNELS_USABLE && linger->streak >= linger->streak_to_launch) {
+    } else if (kernels == GPUIPC_KERNELS_USABLE && is_launch_due(workspace, now)) {
         launch(workspace);
     } else if (kernels == GPUIPC_KERNELS_UNTRIED && linger->streak >= STREAK_TO_LOAD) {
         linger->streak = 0;

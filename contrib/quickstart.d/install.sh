@@ -75,6 +75,7 @@ choose_destination() {
     if [[ $prefix == /usr ]]; then
         prefix=/usr/local
         destination_options=(--prefix="$prefix" --with-component-dir="$plugin_directory")
+        parameter_file=$(pmix_parameter_file || echo "$parameter_file")
     fi
     tool_directory=$prefix/bin
     if [[ -z $destination && -w $plugin_directory && -w $tool_directory && -w $prefix/share ]]; then

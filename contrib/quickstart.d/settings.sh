@@ -4,6 +4,13 @@
 
 first_mark='# From here on: written by the installer of gpuipc'
 last_mark='# Up to here: written by the installer of gpuipc'
+own_path_setting=opal_mca_base_component_path=SYSTEM_DEFAULT:USER_DEFAULT
+
+# Debian's PMIx sets mca_base_component_path in this file, and mpiexec hands that to the ranks, which
+# then find no plugin. The long name wins over it, from this file or the user's, but from no other.
+pmix_parameter_file() {
+    grep -ls '^mca_base_component_path' /usr/lib/*/pmix2/share/pmix-mca-params.conf
+}
 
 # as_options SETTING...
 as_options() {
@@ -36,6 +43,7 @@ find_settings() {
     ! works_with "$1" 2>/dev/null || return 0
     settings=(pml=ob1 "$(btl_setting)")
     ((!${target_cuda:?})) || settings+=(opal_cuda_support=1)
+    [[ $target_prefix != /usr || ! $(pmix_parameter_file) ]] || settings+=("$own_path_setting")
     works_with "$1" "${settings[@]}" || return
     for setting in "${settings[@]}"; do
         fewer=()

@@ -7,6 +7,8 @@
 enum {
     WARM_UP_STEPS = 3,
     STEPS = 31,
+    /* Before each step, so that whatever a transport keeps going for a run of messages is there. */
+    LEADING_PINGPONGS = 64,
     TAG_DATA = 1
 };
 
@@ -74,6 +76,9 @@ static void measure(const program_t *program, const char *name, double (*step)(c
             gpu_fill(program->send, 2 * ++job->generation + (uint64_t) job->rank);
         }
         MPI_Barrier(job->comm);
+        for (int j = 0; j < LEADING_PINGPONGS; j++) {
+            pingpong(program);
+        }
         seconds[i < 0 ? 0 : i] = step(program);
     }
     result.timing = timing_of(seconds, STEPS);

@@ -34,7 +34,7 @@ case "$*" in
 *"$on"*"btl gpuipc"*) name=gpuipc time=40 ;;
 *) exit 9 ;;
 esac
-[[ $2 == 4 && $OMPI_MCA_mca_base_component_path == */plugin:* ]] || exit 9
+[[ $2 == 4 && $OMPI_MCA_opal_mca_base_component_path == */plugin:* ]] || exit 9
 echo '{"version": 1, "type": "start", "device": "a stand-in"}'
 for run in "$@"; do
     [[ $run == *:* ]] || continue

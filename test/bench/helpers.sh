@@ -27,8 +27,8 @@ skip_when_quick() {
 
 # on_ranks N COMMAND...
 on_ranks() {
-    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 PMIX_MCA_mca_base_component_path='' \
-        OMPI_MCA_mca_base_component_path=$plugin_directory:$OMPI_BINDIR/../lib/openmpi \
+    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
+        OMPI_MCA_opal_mca_base_component_path=$plugin_directory:SYSTEM_DEFAULT \
         timeout 120 "$OMPI_BINDIR/mpirun" --oversubscribe --bind-to none --mca pml ob1 \
         --mca btl gpuipc -n "$@"
 }

@@ -16,12 +16,20 @@ for option in "${dependency_options[@]}"; do
 done
 [[ $GPUIPC_ROCM != no ]] || GPUIPC_ROCM=none
 
-find /usr /etc ! -type d | LC_ALL=C sort >before
-install_from_tarball
+system() {
+    find /usr /etc ! -type d | LC_ALL=C sort
+    cat /etc/openmpi/*.conf /usr/lib/*/pmix2/share/*.conf
+}
+
+system >before
+install_from_tarball --write-settings
 printed "use it with: mpiexec PROGRAM"
 serves_python /usr/bin/python3
+succeeds on_emulator gpuipc-info
+succeeds eval "${removal#*; }"
+refused "mpirun gives the ranks the component path from /usr/lib/" on_emulator gpuipc-info
 succeeds eval "$removal"
-find /usr /etc ! -type d | LC_ALL=C sort | diff before - >"$output" || fail "the system is not as it was"
+system | diff before - >"$output" || fail "the system is not as it was"
 
 succeeds "$checkout/packaging/build" deb "$tarball" --with-cuda="$GPUIPC_CUDA" --without-rocm
 succeeds dpkg --install gpuipc_*.deb
@@ -29,3 +37,4 @@ succeeds dpkg-query --show --showformat "\${Depends}" gpuipc
 printed libopenmpi40
 serves_python /usr/bin/python3
 succeeds dpkg --remove gpuipc
+system | diff before - >"$output" || fail "the package left something"

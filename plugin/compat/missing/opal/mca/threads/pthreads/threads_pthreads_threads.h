@@ -1,0 +1,11 @@
+/* See threads_pthreads_mutex.h. */
+#ifndef GPUIPC_MISSING_THREADS_PTHREADS_THREADS_H
+#define GPUIPC_MISSING_THREADS_PTHREADS_THREADS_H
+
+#include "opal/mca/threads/thread.h"
+
+#include <sched.h>
+
+#define opal_thread_yield sched_yield
+
+#endif
