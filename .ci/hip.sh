@@ -7,8 +7,8 @@ hip_runtime_home=$cache/conda-hip-runtime-6.3.3
 # Debian's suites, which between them have ROCm 5.7, 6 and 7.
 hip_suites=(trixie sid experimental)
 
-# What runs as each older release too: frees and pools. The one huge message is left to 7.2;
-# large-allocation shows what the older releases do otherwise at that size.
+# What runs as each release, beside Open MPI's own accelerator/rocm: frees and pools. All cases run
+# as 7.2 in Debian 13. large-allocation shows what the older releases do otherwise with a huge message.
 hip_version_cases='free|reuse|per-pool|release-off|cache-of-one|cache-overflow|finalize|killed'
 hip_version_cases+='|device-reset|every-path|large-allocation|last-error|real-runtime'
 
@@ -66,7 +66,8 @@ hip_mpi_tests() {
 
 hip_suites_all() {
     local release
-    suite "HIP as ROCm 7.2" "$build/test/mpi" hip_mpi_tests 7.2 .
+    suite "HIP as ROCm 7.2" "$build/test/mpi" hip_mpi_tests 7.2 \
+        "$hip_version_cases|$(start_up_cases)|^(hip-|accelerator|every-|windows$|datatypes$|coll-re)"
     for release in 6.4 5.7; do
         suite "HIP as ROCm $release" "$build/test/mpi" hip_mpi_tests "$release" "$hip_version_cases"
     done

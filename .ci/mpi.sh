@@ -1,14 +1,17 @@
 # shellcheck shell=bash
 # The part of .ci/run that repeats MPI cases in other Open MPIs, and runs mpi4py's tests.
 
-: "${cache:?}" "${build:?}" "${checkout:?}"
+: "${cache:?}" "${work:?}" "${build:?}" "${checkout:?}"
 conda_home=$cache/conda-openmpi-5.0
 every_series=(5.0 4.1 5.0-debug)
 
 # Long cases about common/ alone, which is the same in every Open MPI.
 long_cases='^(huge-pool-message|soak|faults-at-later-call.*|peer-access-remembered)$'
-# In another release of 5.0 the very same plugin runs, so these add nothing either.
-variant_cases='^faults-at-|-watched$|^(free-loop-4|one-open-per-pool|bad-parameters)$'
+# Variants of other cases that differ only within common/.
+variant_cases='^faults-at-|-watched$|^(free-loop-4|one-open-per-pool)$|^first-.*-8$'
+# What only conda-forge's has: UCX, btl/ofi, ROMIO, a later release, and its GPU support off.
+conda_cases='ucx|ofi|smcuda|^(accelerator|info|every-|call-table|send-modes|windows$|datatypes$)'
+conda_cases+='|^(coll-(random$|re|threads)|datatype-requests|truncated|session|spawn$)'
 # A debug build checks what the plugin does with Open MPI's objects.
 debug_cases='^(every-|to-self|send-modes|session|spawn|threads|flood|two-hosts$|wrong-openmpi)'
 debug_cases+='|window|datatype|halo|truncated|footprint|^coll-(random$|re|threads|soak|across-hosts$)'
@@ -66,7 +69,6 @@ create_conda_openmpi() {
         --prefix "$conda_home/env" --override-channels --channel conda-forge 'openmpi=5.0'
 }
 
-# It has btl/ofi and UCX, which the others lack.
 conda_mpi_tests() {
     if [[ ! -e $conda_home/.complete ]] && ! have micromamba; then
         if ! apt-cache show micromamba >/dev/null 2>&1; then
@@ -78,13 +80,30 @@ conda_mpi_tests() {
     once "$conda_home" create_conda_openmpi
     leave_environment
     export GPUIPC_TEST_OMPI=$conda_home/env
-    cases_for cuda | grep -vE "$long_cases|$variant_cases|^wrong-openmpi" | run_cases "$build"
+    cases_for cuda | grep -E "$(start_up_cases)|$conda_cases" | grep -v '^wrong-openmpi' |
+        run_cases "$build"
+}
+
+# debian_tests SUITE VENDOR PATTERN: the cases that do not match, in that release's own Open MPI.
+debian_tests() {
+    prepare_dependencies
+    if [[ $2 == hip && -z ${rocm_home:-} ]]; then
+        say "skipped: there are no headers of HIP"
+        return 77
+    fi
+    unset GPUIPC_TEST_OTHER_OMPI
+    cases_for "$2" | grep -vE "$3" | GPUIPC_TEST_VENDOR=$2 GPUIPC_TEST_DRIVER=emulator \
+        "$checkout/test/in-debian" "$1" "$checkout/.ci/build-and-run-cases" "$work/$1" "$test_jobs" \
+        --with-cuda="${cuda_home:?}" --with-rocm="${rocm_home:-no}"
 }
 
 other_openmpi_suites() {
-    suite "Open MPI 4.1" "$build-4.1/test/mpi" series_tests 4.1 -v "$long_cases"
+    suite "Open MPI 4.1" "$build-4.1/test/mpi" series_tests 4.1 -v "$long_cases|$variant_cases"
     suite "a debug Open MPI" "$build-5.0-debug/test/mpi" debug_tests
     suite "conda-forge's Open MPI" "$build/test/mpi" conda_mpi_tests
+    suite "Debian 13's Open MPI" "$work/trixie/test/mpi" debian_tests trixie cuda "$long_cases"
+    suite "Debian 13's Open MPI, HIP" "$work/trixie/test/mpi" debian_tests trixie hip '^$'
+    suite "Open MPI 6.0" "$work/sid/test/mpi" debian_tests sid cuda "$long_cases|$variant_cases"
 }
 
 # A sample: the classes on MPI_COMM_WORLD and between groups, with one number of ranks each.
