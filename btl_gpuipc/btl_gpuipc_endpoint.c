@@ -1,7 +1,6 @@
 /* Which processes we serve. */
 #include "btl_gpuipc.h"
 
-#include "accelerator_component.h"
 #include "compat/launcher.h"
 #include "wraps/device_copies.h"
 
@@ -84,6 +83,7 @@ static void announce(mca_btl_gpuipc_endpoint_t *endpoint)
     if (!atomic_load(&endpoint->announced) && module->error_callback != NULL &&
         gpuipc_runtime.env.device != NULL) {
         gpuipc_device_copies_wrap();
+        atomic_store(&gpuipc_runtime.env.carries_messages, true);
         module->error_callback(&module->super, MCA_BTL_ERROR_FLAGS_ADD_ACCELERATOR_IPC,
                                endpoint->proc, NULL);
     }
@@ -114,10 +114,6 @@ int mca_btl_gpuipc_register_error(mca_btl_base_module_t *btl,
     }
     if (module->endpoints != NULL) {
         mca_btl_gpuipc_windows_review();
-        if (!module->knows_strangers &&
-            opal_process_info.num_local_peers + 1 >= gpuipc_launcher_job_size()) {
-            gpuipc_accelerator_claim_support();
-        }
     }
     gpuipc_unlock(&module->lock);
     return OPAL_SUCCESS;

@@ -37,14 +37,18 @@ void gpuipc_accelerator_claim_support(void)
 
 static bool has_claimed_rocm;
 
+static void name_selected(const char *name)
+{
+    mca_base_component_t *selected = &opal_accelerator_base_selected_component.base_version;
+    (void) snprintf(selected->mca_component_name, sizeof(selected->mca_component_name), "%s", name);
+}
+
 void gpuipc_accelerator_claim_support(void)
 {
     if (served == NULL) {
         return;
     }
-    mca_base_component_t *selected = &opal_accelerator_base_selected_component.base_version;
-    (void) snprintf(selected->mca_component_name, sizeof(selected->mca_component_name), "%s",
-                    served->accelerator);
+    name_selected(served->accelerator);
     if (served == gpuipc_vendor_named("hip") && !opal_built_with_rocm_support) {
         has_claimed_rocm = opal_built_with_rocm_support = opal_rocm_runtime_initialized = true;
     }
@@ -127,6 +131,7 @@ static opal_accelerator_base_module_t *component_init(void)
 static void component_finalize(opal_accelerator_base_module_t *module)
 {
     (void) module;
+    name_selected("gpuipc");
     if (has_claimed_rocm) {
         has_claimed_rocm = opal_built_with_rocm_support = opal_rocm_runtime_initialized = false;
     }

@@ -12,9 +12,9 @@
 const gpuipc_vendor_t *gpuipc_accelerator_vendor(void);
 
 /*
- * Once device buffers are known to reach every rank. MPIX_Query_cuda_support and its like look only
- * at the selected component's name, so it takes that of its vendor. Transports have started by now,
- * so none takes it for Open MPI's own.
+ * Once device buffers are known to reach every rank, and every reduction. MPIX_Query_cuda_support
+ * and its like look only at the selected component's name, so it takes that of its vendor.
+ * Transports have started by now, so none takes it for Open MPI's own.
  */
 void gpuipc_accelerator_claim_support(void);
 

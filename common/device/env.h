@@ -15,6 +15,8 @@ typedef struct {
     gpuipc_counters_t *counters;
     gpuipc_report_t report;
     gpuipc_settings_t settings;
+    /* Whether messages go through our transport, whose records tell who shares a card. */
+    _Atomic bool carries_messages;
 } gpuipc_env_t;
 
 static inline void gpuipc_count_one(const gpuipc_env_t *env, gpuipc_counter_t counter)

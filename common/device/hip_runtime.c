@@ -42,13 +42,12 @@ enum {
 gpuipc_hip_runtime_t gpuipc_hip;
 
 /* Never unloaded: hooks patch its code. */
-static void *open_runtime(int flags, bool *is_rocm_5)
+static void *open_runtime(int flags)
 {
     static const char *const names[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"};
     void *library = NULL;
     for (size_t i = 0; library == NULL && i < sizeof(names) / sizeof(names[0]); i++) {
         library = dlopen(names[i], RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE | flags);
-        *is_rocm_5 = i == 2;
     }
     return library;
 }
@@ -68,9 +67,8 @@ bool gpuipc_hip_runtime_load(void)
         return true;
     }
     /* A second runtime beside the program's would know nothing of its memory. */
-    bool is_rocm_5 = false;
-    void *library = open_runtime(RTLD_NOLOAD, &is_rocm_5);
-    if (library == NULL && (library = open_runtime(0, &is_rocm_5)) == NULL) {
+    void *library = open_runtime(RTLD_NOLOAD);
+    if (library == NULL && (library = open_runtime(0)) == NULL) {
         gpuipc_error_set("no libamdhip64.so of ROCm 5, 6 or 7 can be loaded (%s)", dlerror());
         return false;
     }
@@ -81,8 +79,7 @@ bool gpuipc_hip_runtime_load(void)
         return false;
     }
     (void) gpuipc_find_function(library, "hsa_system_get_info", &gpuipc_hip.hsa_system_get_info);
-    /* Only a release of ROCm 5 can be too old, which must be known now. */
-    if ((gpuipc_hip_has_started() || is_rocm_5) && !gpuipc_hip_start()) {
+    if (gpuipc_hip_has_started() && !gpuipc_hip_start()) {
         return false;
     }
     gpuipc_hip.library = library;
@@ -91,8 +88,7 @@ bool gpuipc_hip_runtime_load(void)
 
 bool gpuipc_hip_is_loaded(void)
 {
-    bool is_rocm_5 = false;
-    return open_runtime(RTLD_NOLOAD, &is_rocm_5) != NULL;
+    return open_runtime(RTLD_NOLOAD) != NULL;
 }
 
 /* HIP starts the HSA runtime first, and that says whether it runs without being started by it. */

@@ -3,6 +3,7 @@
 #include "util/report.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #ifdef GPUIPC_WITH_CUDA
 #    define LOAD_CUDA gpuipc_cuda_load
@@ -44,10 +45,14 @@ const gpuipc_vendor_t *gpuipc_vendor_at_hand(void)
 {
     const gpuipc_vendor_t *cuda = gpuipc_vendor_named("cuda");
     const gpuipc_vendor_t *hip = gpuipc_vendor_named("hip");
-    if (!HIP_IS_LOADED && gpuipc_vendor_load(cuda) != NULL) {
+    if (HIP_IS_LOADED && gpuipc_vendor_load(hip) != NULL) {
+        return hip;
+    }
+    if (gpuipc_vendor_load(cuda) != NULL) {
         return cuda;
     }
-    return gpuipc_vendor_load(hip) != NULL ? hip : gpuipc_vendor_load(cuda) != NULL ? cuda : NULL;
+    /* Distributions install HIP with UCX, on nodes that lack AMD's kernel driver too. */
+    return access("/dev/kfd", F_OK) == 0 && gpuipc_vendor_load(hip) != NULL ? hip : NULL;
 }
 
 const gpuipc_device_t *gpuipc_vendor_load(const gpuipc_vendor_t *vendor)

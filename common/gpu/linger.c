@@ -116,6 +116,7 @@ bool gpuipc_linger_suits(const gpuipc_workspace_t *workspace, const gpuipc_batch
                                                                            : 1;
     return workspace->linger != NULL && count <= GPUIPC_JOB_MOST_COPIES &&
            copy->size <= MOST_ROUNDS * bytes_at_once << share_of(count) &&
+           atomic_load_explicit(&workspace->env->carries_messages, memory_order_relaxed) &&
            !gpuipc_workspace_takes_turns(workspace);
 }
 

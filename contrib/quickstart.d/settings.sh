@@ -67,6 +67,8 @@ wants_settings_written() {
             return 1
         fi
     done
+    [[ " ${settings[*]} " != *" pml=ob1 "* || $answer == no ]] ||
+        say "pml=ob1 takes UCX from all jobs, which suits one node but no InfiniBand cluster"
     if [[ -z $answer && -t 0 ]]; then
         read -rp "gpuipc: write ${settings[*]} into $2, for all jobs? [y/N] " answer || true
     elif [[ -z $answer ]]; then

@@ -2,6 +2,7 @@
 
 #include "ompi/proc/proc.h"
 
+#include "compat/datatype.h"
 #include "compat/ob1.h"
 #include "runtime.h"
 
@@ -37,20 +38,30 @@ static void convert(const gpuipc_host_copy_t *copy, size_t size)
 void gpuipc_host_copy_begin(gpuipc_host_copy_t *copy, gpuipc_pml_message_t *message)
 {
     size_t size = message->count * message->type->super.size;
-    *copy = (gpuipc_host_copy_t){gpuipc_must_allocate(&gpuipc_runtime.env, size), *message};
+    *copy = (gpuipc_host_copy_t){.bytes = gpuipc_must_allocate(&gpuipc_runtime.env, size + 1),
+                                 .on_device = *message};
     if (message->sends) {
         convert(copy, size);
     }
     message->buffer = copy->bytes;
     message->count = size;
     message->type = MPI_BYTE;
+    if (!message->sends && gpuipc_ob1_is_selected()) {
+        message->count = 1;
+        message->type = copy->type_with_gap = gpuipc_datatype_with_gap(size);
+    }
 }
 
 void gpuipc_host_copy_end(gpuipc_host_copy_t *copy, size_t received)
 {
+    if (copy->type_with_gap != NULL) {
+        size_t size = copy->type_with_gap->super.size;
+        copy->bytes[size - 1] = copy->bytes[size];
+        OBJ_RELEASE(copy->type_with_gap);
+    }
     if (copy->bytes != NULL && received > 0) {
         convert(copy, received);
     }
     free(copy->bytes);
-    copy->bytes = NULL;
+    *copy = (gpuipc_host_copy_t){0};
 }

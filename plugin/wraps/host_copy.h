@@ -12,6 +12,8 @@ typedef struct {
     /* NULL while there is none. */
     char *bytes;
     gpuipc_pml_message_t on_device;
+    /* Of a receive under ob1, which lets a transport overrun a buffer that has none. */
+    ompi_datatype_t *type_with_gap;
 } gpuipc_host_copy_t;
 
 /* Counts a message that needs the host, and gives the node's one warning if another PML would help.

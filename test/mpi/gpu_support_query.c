@@ -45,6 +45,26 @@ static void pass_in_other_modes(gpu_buffer_t out, gpu_buffer_t in)
     CHECK_DATA(gpu_slice(in, half, in.size - half), turn + 1);
 }
 
+/* Under ob1, a transport that fetches would take the sender's length. */
+static void truncate_large(size_t room)
+{
+    gpu_buffer_t out = gpu_alloc(GPU_HOST, LARGE_SIZE);
+    gpu_buffer_t in = gpu_alloc(GPU_DEVICE, room);
+    MPI_Request request;
+    uint64_t turn = next_turn();
+    test_step("a large message into %zu bytes", room);
+    gpu_fill(out, seed_of(turn, world_rank));
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    start_send(out, next_rank(), 3, &request);
+    CHECK_EQUAL(MPI_Recv(in.data, (int) room, MPI_BYTE, previous_rank(), 3, MPI_COMM_WORLD,
+                         MPI_STATUS_IGNORE),
+                MPI_ERR_TRUNCATE);
+    wait_all(1, &request);
+    CHECK_DATA(in, seed_of(turn, previous_rank()));
+    gpu_free(out);
+    gpu_free(in);
+}
+
 int main(int argc, char **argv)
 {
     test_start_without_gpu();
@@ -69,6 +89,11 @@ int main(int argc, char **argv)
             pass_in_other_modes(out, in);
             gpu_free(out);
             gpu_free(in);
+        }
+        const char *pml = getenv("OMPI_MCA_pml");
+        if (pml != NULL && strcmp(pml, "ob1") == 0) {
+            truncate_large(1);
+            truncate_large(1000);
         }
         test_note("%d through the host for others", (int) counter_read("fallback_other_transport"));
     }

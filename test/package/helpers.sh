@@ -106,6 +106,8 @@ serves_python() {
     [[ $(grep -cE '^  messages: .*direct [0-9]' "$output") == 2 ]] || fail "the arrays did not go directly"
     PATH=$ompi/bin:$PATH succeeds "${start[@]}" "${pingpong[@]}" -a none
     ! grep -vE '^(#| +2097152 )' "$output" || fail "a job on host memory had more to say"
+    PATH=$ompi/bin:$PATH succeeds "${start[@]}" --mca accelerator_base_verbose 10 "${pingpong[@]}" -a none
+    printed 'selected null$'
 }
 
 # install_from_tarball [OPTION]...: "contrib/quickstart install" for the Open MPI in `ompi`. Sets

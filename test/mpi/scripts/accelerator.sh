@@ -18,7 +18,7 @@ try_selection() {
     fi
     selects gpuipc gpu_support_query yes unstarted
     must_say ' 0 through the host for others'
-    selects gpuipc mca.coll=^gpuipc,ucc gpu_support_query yes unstarted
+    selects gpuipc mca.coll=^gpuipc,ucc gpu_support_query no unstarted
     selects null mca.accelerator=null gpu_support_query no
     selects null enable=0 gpu_support_query no
     selects null mca.opal_cuda_support=0 vendor=cuda gpu_support_query no
