@@ -17,6 +17,7 @@
 #include "ompi/op/op.h"
 
 #include "compat/coll.h"
+#include "compat/counts.h"
 #include "compat/ompi_abi.h"
 #include "runtime.h"
 
@@ -80,11 +81,17 @@ typedef struct {
     } within, between;
 } mca_coll_gpuipc_nodes_t;
 
+/* A function of another module. Its real type is that of its slot. */
+typedef struct {
+    void (*function)(void);
+    mca_coll_base_module_t *module;
+} mca_coll_gpuipc_below_t;
+
 typedef struct mca_coll_gpuipc_module {
     mca_coll_base_module_t super;
     /* Later releases of a series have lengthened the module. */
     char spare[256];
-    mca_coll_base_module_t *below[MCA_COLL_GPUIPC_KIND_COUNT][MCA_COLL_GPUIPC_FORM_COUNT];
+    mca_coll_gpuipc_below_t below[MCA_COLL_GPUIPC_KIND_COUNT][MCA_COLL_GPUIPC_FORM_COUNT];
     /* The same on every rank: whether calls of each form may run on the device. */
     bool votes[MCA_COLL_GPUIPC_FORM_COUNT];
     gpuipc_sequence_t sequences[GPUIPC_SEQUENCES_PER_COMMUNICATOR];
@@ -94,9 +101,9 @@ typedef struct mca_coll_gpuipc_module {
 /* One buffer argument. A count stands for every rank where there are no arrays. */
 typedef struct {
     void *buffer;
-    int count;
-    const int *counts;
-    const int *displacements;
+    gpuipc_coll_count_t count;
+    gpuipc_coll_counts_t counts;
+    gpuipc_coll_displacements_t displacements;
     ompi_datatype_t *type;
     /* In place of `type`. Displacements are then in bytes. */
     ompi_datatype_t *const *types;
@@ -136,7 +143,8 @@ extern mca_base_component_t mca_coll_gpuipc_key;
 extern mca_base_component_t mca_coll_gpuipc_job_key;
 
 /* coll_gpuipc_module.c */
-mca_coll_base_module_t *mca_coll_gpuipc_module_create(void);
+/* NULL declines the communicator. */
+mca_coll_base_module_t *mca_coll_gpuipc_module_create(ompi_communicator_t *comm);
 /* False too for a rank of another job, and beyond the first GPUIPC_RANK_INDICES of the node. */
 bool mca_coll_gpuipc_is_on_node(ompi_communicator_t *comm, int rank);
 /* Whether a rank of this job, on any node, is seen to run the component. */
@@ -147,6 +155,8 @@ void mca_coll_gpuipc_forget_ranks(void);
 /* coll_gpuipc_slots.c */
 /* Finds the module below for each slot, and fills those of ours that have something to do. */
 void mca_coll_gpuipc_fill_slots(mca_coll_gpuipc_module_t *module, ompi_communicator_t *comm);
+/* Where modules install themselves, gives the communicator's slots back to those below. */
+void mca_coll_gpuipc_empty_slots(mca_coll_gpuipc_module_t *module, ompi_communicator_t *comm);
 int mca_coll_gpuipc_call_below(const mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_form_t form,
                                struct ompi_info_t *info, ompi_request_t **request);
 
@@ -213,10 +223,12 @@ typedef struct {
     uint32_t count;
     mca_coll_gpuipc_args_t calls[MCA_COLL_GPUIPC_MOST_STEPS];
     /* The calls point to these. */
-    int counts[GPUIPC_MOST_RANKS];
-    int displacements[GPUIPC_MOST_RANKS];
+    gpuipc_coll_count_t counts[GPUIPC_MOST_RANKS];
+    gpuipc_coll_displacement_t displacements[GPUIPC_MOST_RANKS];
 } mca_coll_gpuipc_steps_t;
 
+/* Whether its large all-reduces may come to take steps, for which they need every rank's module. */
+bool mca_coll_gpuipc_spans_nodes(ompi_communicator_t *comm);
 /* For each call on a communicator without votes. False if it is to be made whole. */
 bool mca_coll_gpuipc_find_steps(const mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_steps_t *steps);
 /* Makes a blocking all-reduce by `run`. The ranks may agree in it to take slices from then on. */

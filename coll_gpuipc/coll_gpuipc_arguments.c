@@ -8,7 +8,9 @@ typedef mca_coll_gpuipc_buffer_t buffer_t;
 
 static size_t count_for(const buffer_t *buffer, int rank)
 {
-    return (size_t) (buffer->counts != NULL ? buffer->counts[rank] : buffer->count);
+    return (size_t) (GPUIPC_COLL_HAS(count, buffer->counts)
+                         ? GPUIPC_COLL_AT(count, buffer->counts, rank)
+                         : buffer->count);
 }
 
 static ptrdiff_t extent_of(const ompi_datatype_t *type)
@@ -124,8 +126,9 @@ static bool find_elements(const args_t *args, int side, int other, elements_t *e
         return false;
     }
     ompi_datatype_t *type = buffer->types != NULL ? buffer->types[block.block] : buffer->type;
-    ptrdiff_t index = buffer->displacements != NULL ? buffer->displacements[block.block]
-                                                    : (ptrdiff_t) block.block * buffer->count;
+    ptrdiff_t index = GPUIPC_COLL_HAS(disp, buffer->displacements)
+                          ? GPUIPC_COLL_AT(disp, buffer->displacements, block.block)
+                          : block.block * (ptrdiff_t) buffer->count;
     ptrdiff_t offset = buffer->types != NULL ? index : index * extent_of(type);
     *elements = (elements_t){(uintptr_t) buffer->buffer + (uint64_t) offset, count, type};
     return type->super.size > 0;

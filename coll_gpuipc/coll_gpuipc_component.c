@@ -84,9 +84,8 @@ static mca_coll_base_module_t *comm_query(ompi_communicator_t *comm, int *priori
     if (gpuipc_pml_is_wrapped()) {
         gpuipc_accelerator_claim_support();
     }
-    (void) comm;
     *priority = (int) gpuipc_runtime.options.coll_priority;
-    return mca_coll_gpuipc_module_create();
+    return mca_coll_gpuipc_module_create(comm);
 }
 
 mca_coll_base_component_t mca_coll_gpuipc_component = {

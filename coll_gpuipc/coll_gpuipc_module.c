@@ -129,7 +129,7 @@ static bool open_sequences(mca_coll_gpuipc_module_t *module, ompi_communicator_t
     return true;
 }
 
-/* It must not communicate, and is called before the base copies our slots. */
+/* It must not communicate. The modules below have been enabled, and those above have not. */
 static int enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
 {
     mca_coll_gpuipc_module_t *module = (mca_coll_gpuipc_module_t *) base;
@@ -141,12 +141,19 @@ static int enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
     return OMPI_SUCCESS;
 }
 
+static int disable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
+{
+    mca_coll_gpuipc_empty_slots((mca_coll_gpuipc_module_t *) base, comm);
+    return OMPI_SUCCESS;
+}
+
 static void construct(mca_coll_gpuipc_module_t *module)
 {
     memset(module->spare, 0, sizeof(module->spare));
     memset(module->votes, 0, sizeof(module->votes));
     module->nodes = (mca_coll_gpuipc_nodes_t){.state = MCA_COLL_GPUIPC_UNKNOWN};
     module->super.coll_module_enable = enable;
+    module->super.coll_module_disable = GPUIPC_COLL_MODULES_INSTALL_THEMSELVES ? disable : NULL;
 }
 
 /* This comes before Open MPI gives the id to another communicator. */
@@ -159,12 +166,21 @@ static void destruct(mca_coll_gpuipc_module_t *module)
 
 static OBJ_CLASS_INSTANCE(mca_coll_gpuipc_module_t, mca_coll_base_module_t, construct, destruct);
 
-mca_coll_base_module_t *mca_coll_gpuipc_module_create(void)
+/*
+ * An assertion of host memory binds only the rank that makes it. The others see closed boards, and
+ * take those for a refusal of every call. Ranks on other nodes cannot see them.
+ */
+mca_coll_base_module_t *mca_coll_gpuipc_module_create(ompi_communicator_t *comm)
 {
     mca_coll_gpuipc_module_t *module = OBJ_NEW(mca_coll_gpuipc_module_t);
     if (module == NULL) {
         /* The other ranks would wait for this one's votes. */
         gpuipc_fatal(&gpuipc_runtime.env.report, "out of memory");
+    }
+    if (gpuipc_communicator_is_for_host(comm) && !mca_coll_gpuipc_spans_nodes(comm)) {
+        module->votes[MCA_COLL_GPUIPC_BLOCKING] = open_sequences(module, comm);
+        OBJ_RELEASE(module);
+        return NULL;
     }
     return &module->super;
 }

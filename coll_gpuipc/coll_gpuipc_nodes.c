@@ -13,6 +13,7 @@
 
 #include "ompi/mca/pml/pml.h"
 
+#include "compat/attributes.h"
 #include "compat/subcommunicator.h"
 #include "util/size.h"
 
@@ -40,7 +41,7 @@ static bool is_large(const args_t *args)
            mca_coll_gpuipc_find_action(args->op, args->receive.type, &action);
 }
 
-static bool spans_nodes(ompi_communicator_t *comm)
+bool mca_coll_gpuipc_spans_nodes(ompi_communicator_t *comm)
 {
     return !OMPI_COMM_IS_INTER(comm) && gpuipc_communicator_id(comm) != UINT32_MAX &&
            ompi_group_have_remote_peers(comm->c_local_group);
@@ -61,8 +62,8 @@ static void plan(const args_t *args, mca_coll_gpuipc_steps_t *steps)
     size_t slice = gpuipc_round_up(count, (size_t) nodes->slices * SLICE_ALIGNMENT) / nodes->slices;
     for (size_t i = 0; i < GPUIPC_MOST_RANKS; i++) {
         size_t first = gpuipc_min(i * slice, count);
-        steps->displacements[i] = (int) first;
-        steps->counts[i] = (int) gpuipc_min(slice, count - first);
+        steps->displacements[i] = (gpuipc_coll_displacement_t) first;
+        steps->counts[i] = (gpuipc_coll_count_t) gpuipc_min(slice, count - first);
     }
     int own = ompi_comm_rank(nodes->within.comm);
     char *whole = args->receive.buffer;
@@ -75,7 +76,7 @@ static void plan(const args_t *args, mca_coll_gpuipc_steps_t *steps)
     step.comm = nodes->within.comm;
     step.module = nodes->within.module;
     step.receive.buffer = reduced;
-    step.receive.counts = steps->counts;
+    step.receive.counts = GPUIPC_COLL_ARRAY(count, steps->counts);
     steps->count = 0;
     steps->calls[steps->count++] = step;
     if (steps->counts[own] > 0) {
@@ -92,7 +93,7 @@ static void plan(const args_t *args, mca_coll_gpuipc_steps_t *steps)
     step.kind = MCA_COLL_GPUIPC_ALLGATHERV;
     step.send = (mca_coll_gpuipc_buffer_t){.buffer = MPI_IN_PLACE, .type = step.receive.type};
     step.receive.buffer = whole;
-    step.receive.displacements = steps->displacements;
+    step.receive.displacements = GPUIPC_COLL_ARRAY(disp, steps->displacements);
     step.stages_whole = true;
     if (ompi_comm_size(step.comm) > 1) {
         steps->calls[steps->count++] = step;
@@ -106,7 +107,8 @@ bool mca_coll_gpuipc_find_steps(const args_t *args, mca_coll_gpuipc_steps_t *ste
         return false;
     }
     if (nodes->state == MCA_COLL_GPUIPC_UNKNOWN) {
-        nodes->state = spans_nodes(args->comm) ? MCA_COLL_GPUIPC_WHOLE : MCA_COLL_GPUIPC_NEVER;
+        nodes->state =
+            mca_coll_gpuipc_spans_nodes(args->comm) ? MCA_COLL_GPUIPC_WHOLE : MCA_COLL_GPUIPC_NEVER;
     }
     if (nodes->state == MCA_COLL_GPUIPC_WHOLE) {
         nodes->listens = true;
@@ -134,7 +136,7 @@ static mca_coll_gpuipc_module_t *find_modules(ompi_communicator_t *comm,
             return (mca_coll_gpuipc_module_t *) entry->ac_module;
         }
         if (entry->ac_module->coll_allreduce != NULL && strcmp(name, "han") != 0 &&
-            strcmp(name, "cuda") != 0) {
+            strcmp(name, GPUIPC_COLL_STAGING_COMPONENT) != 0) {
             *flat = entry->ac_module;
         }
     }
@@ -143,8 +145,8 @@ static mca_coll_gpuipc_module_t *find_modules(ompi_communicator_t *comm,
 
 static bool has_every_form(const mca_coll_gpuipc_module_t *module, mca_coll_gpuipc_kind_t kind)
 {
-    return module != NULL && module->below[kind][MCA_COLL_GPUIPC_BLOCKING] != NULL &&
-           module->below[kind][MCA_COLL_GPUIPC_PERSISTENT] != NULL;
+    return module != NULL && module->below[kind][MCA_COLL_GPUIPC_BLOCKING].module != NULL &&
+           module->below[kind][MCA_COLL_GPUIPC_PERSISTENT].module != NULL;
 }
 
 /* MPI_Comm_free calls it. What the program never frees, MPI_Finalize does, in an order of its own.
@@ -157,10 +159,10 @@ static int free_parts(MPI_Comm comm, int key, void *value, void *extra)
     nodes_t *nodes = value;
     nodes->state = MCA_COLL_GPUIPC_NEVER;
     if (nodes->within.comm != NULL) {
-        (void) PMPI_Comm_free(&nodes->within.comm);
+        (void) ompi_comm_free(&nodes->within.comm);
     }
     if (nodes->between.comm != NULL) {
-        (void) PMPI_Comm_free(&nodes->between.comm);
+        (void) ompi_comm_free(&nodes->between.comm);
     }
     return MPI_SUCCESS;
 }
@@ -169,8 +171,8 @@ static bool find_greatest(ompi_communicator_t *comm, int *values, int count)
 {
     mca_coll_base_module_t *flat = NULL;
     (void) find_modules(comm, &flat);
-    return flat != NULL && flat->coll_allreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_MAX, comm,
-                                                flat) == OMPI_SUCCESS;
+    return flat != NULL && flat->coll_allreduce(MPI_IN_PLACE, values, (gpuipc_coll_count_t) count,
+                                                MPI_INT, MPI_MAX, comm, flat) == OMPI_SUCCESS;
 }
 
 /* The ranks at the same place in their nodes share a slice. `places` has room for every rank. */
@@ -222,7 +224,9 @@ static bool can_take_steps(nodes_t *nodes)
     mca_coll_gpuipc_module_t *between = nodes->between.module =
         find_modules(nodes->between.comm, &flat);
     if (between != NULL) {
-        between->below[MCA_COLL_GPUIPC_ALLREDUCE][MCA_COLL_GPUIPC_BLOCKING] = flat;
+        between->below[MCA_COLL_GPUIPC_ALLREDUCE][MCA_COLL_GPUIPC_BLOCKING] =
+            flat != NULL ? (mca_coll_gpuipc_below_t){(void (*)(void)) flat->coll_allreduce, flat}
+                         : (mca_coll_gpuipc_below_t){0};
     }
     return has_every_form(between, MCA_COLL_GPUIPC_ALLREDUCE) &&
            has_every_form(within, MCA_COLL_GPUIPC_REDUCE_SCATTER) &&
@@ -243,16 +247,12 @@ static bool make_parts(nodes_t *nodes, ompi_communicator_t *comm)
 
 static void change_over(nodes_t *nodes, ompi_communicator_t *comm)
 {
-    int key = MPI_KEYVAL_INVALID;
     if (!make_parts(nodes, comm)) {
-        (void) free_parts(comm, key, nodes, NULL);
+        (void) free_parts(comm, MPI_KEYVAL_INVALID, nodes, NULL);
         return;
     }
     nodes->state = MCA_COLL_GPUIPC_SLICED;
-    if (PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_parts, &key, NULL) == MPI_SUCCESS) {
-        (void) PMPI_Comm_set_attr(comm, key, nodes);
-        (void) PMPI_Comm_free_keyval(&key);
-    }
+    (void) gpuipc_call_at_free(comm, free_parts, nodes);
 }
 
 static bool all_listen(ompi_communicator_t *comm)

@@ -3,13 +3,19 @@
 
 #include "compat/ompi_abi.h"
 
+typedef gpuipc_coll_count_t count_t;
+typedef gpuipc_coll_counts_t counts_t;
+typedef gpuipc_coll_displacements_t displacements_t;
+typedef mca_coll_gpuipc_below_t below_t;
+
 /* For each shape of call: its parameters, where we keep them, and how they are passed on. */
 #define SEND(...) .send = {.buffer = (void *) sbuf, __VA_ARGS__}
 #define RECEIVE(...) .receive = {.buffer = rbuf, .type = rtype, __VA_ARGS__}
 #define S args->send
 #define R args->receive
 
-#define ALLREDUCE_TAKES const void *sbuf, void *rbuf, int n, ompi_datatype_t *rtype, ompi_op_t *op
+#define ALLREDUCE_TAKES                                                                            \
+    const void *sbuf, void *rbuf, count_t n, ompi_datatype_t *rtype, ompi_op_t *op
 #define ALLREDUCE_KEEPS SEND(), RECEIVE(.count = n), .op = op
 #define ALLREDUCE_GIVES S.buffer, R.buffer, R.count, R.type, args->op
 
@@ -18,29 +24,29 @@
 #define REDUCE_GIVES ALLREDUCE_GIVES, args->root
 
 #define REDUCE_SCATTER_TAKES                                                                       \
-    const void *sbuf, void *rbuf, const int *ns, ompi_datatype_t *rtype, ompi_op_t *op
+    const void *sbuf, void *rbuf, counts_t ns, ompi_datatype_t *rtype, ompi_op_t *op
 #define REDUCE_SCATTER_KEEPS SEND(), RECEIVE(.counts = ns), .op = op
 #define REDUCE_SCATTER_GIVES S.buffer, R.buffer, R.counts, R.type, args->op
 
-#define BCAST_TAKES void *rbuf, int n, ompi_datatype_t *rtype, int root
+#define BCAST_TAKES void *rbuf, count_t n, ompi_datatype_t *rtype, int root
 #define BCAST_KEEPS RECEIVE(.count = n), .root = root
 #define BCAST_GIVES R.buffer, R.count, R.type, args->root
 
-#define ONE_TAKES const void *sbuf, int sn, ompi_datatype_t *stype
+#define ONE_TAKES const void *sbuf, count_t sn, ompi_datatype_t *stype
 #define ONE_KEEPS SEND(.count = sn, .type = stype)
 #define ONE_GIVES S.buffer, S.count, S.type
-#define MANY_TAKES const void *sbuf, const int *sns, const int *sat, ompi_datatype_t *stype
+#define MANY_TAKES const void *sbuf, counts_t sns, displacements_t sat, ompi_datatype_t *stype
 #define MANY_KEEPS SEND(.counts = sns, .displacements = sat, .type = stype)
 #define MANY_GIVES S.buffer, S.counts, S.displacements, S.type
-#define TO_ONE_TAKES void *rbuf, int n, ompi_datatype_t *rtype
+#define TO_ONE_TAKES void *rbuf, count_t n, ompi_datatype_t *rtype
 #define TO_ONE_KEEPS RECEIVE(.count = n)
 #define TO_ONE_GIVES R.buffer, R.count, R.type
-#define TO_MANY_TAKES void *rbuf, const int *ns, const int *at, ompi_datatype_t *rtype
+#define TO_MANY_TAKES void *rbuf, counts_t ns, displacements_t at, ompi_datatype_t *rtype
 #define TO_MANY_KEEPS RECEIVE(.counts = ns, .displacements = at)
 #define TO_MANY_GIVES R.buffer, R.counts, R.displacements, R.type
 #define TYPES_TAKES                                                                                \
-    const void *sbuf, const int *sns, const int *sat, ompi_datatype_t *const *stypes, void *rbuf,  \
-        const int *ns, const int *at, ompi_datatype_t *const *rtypes
+    const void *sbuf, counts_t sns, displacements_t sat, ompi_datatype_t *const *stypes,           \
+        void *rbuf, counts_t ns, displacements_t at, ompi_datatype_t *const *rtypes
 #define TYPES_KEEPS                                                                                \
     SEND(.counts = sns, .displacements = sat, .types = stypes),                                    \
         .receive = {.buffer = rbuf, .counts = ns, .displacements = at, .types = rtypes}
@@ -91,8 +97,8 @@
     }
 MCA_COLL_GPUIPC_KINDS(DEFINE_SLOTS)
 
-static int reduce_local(const void *sbuf, void *rbuf, int n, ompi_datatype_t *rtype, ompi_op_t *op,
-                        mca_coll_base_module_t *module)
+static int reduce_local(const void *sbuf, void *rbuf, count_t n, ompi_datatype_t *rtype,
+                        ompi_op_t *op, mca_coll_base_module_t *module)
 {
     return mca_coll_gpuipc_run(
         &(mca_coll_gpuipc_args_t){.kind = MCA_COLL_GPUIPC_REDUCE_LOCAL,
@@ -100,75 +106,88 @@ static int reduce_local(const void *sbuf, void *rbuf, int n, ompi_datatype_t *rt
                                   .module = (mca_coll_gpuipc_module_t *) module});
 }
 
+#define BELOW(slot) ((__typeof__(below.module->coll_##slot)) below.function)
+
 int mca_coll_gpuipc_call_below(const mca_coll_gpuipc_args_t *args, mca_coll_gpuipc_form_t form,
                                struct ompi_info_t *info, ompi_request_t **request)
 {
-    mca_coll_base_module_t *below = args->module->below[args->kind][form];
+    below_t below = args->module->below[args->kind][form];
     switch (args->kind) {
 #define CALL(KIND, name)                                                                           \
     case MCA_COLL_GPUIPC_##KIND:                                                                   \
         return form == MCA_COLL_GPUIPC_BLOCKING                                                    \
-                   ? below->coll_##name(KIND(GIVES), args->comm, below)                            \
+                   ? BELOW(name)(KIND(GIVES), args->comm, below.module)                            \
                : form == MCA_COLL_GPUIPC_NONBLOCKING                                               \
-                   ? below->coll_i##name(KIND(GIVES), args->comm, request, below)                  \
-                   : below->coll_##name##_init(KIND(GIVES), args->comm, info, request, below);
+                   ? BELOW(i##name)(KIND(GIVES), args->comm, request, below.module)                \
+                   : BELOW(name##_init)(KIND(GIVES), args->comm, info, request, below.module);
         MCA_COLL_GPUIPC_KINDS(CALL)
     default:
-        return below->coll_reduce_local(ALLREDUCE(GIVES), below);
+        return BELOW(reduce_local)(ALLREDUCE(GIVES), below.module);
     }
 }
 
-static void note_below(mca_coll_gpuipc_module_t *module, mca_coll_gpuipc_kind_t kind,
-                       mca_coll_base_module_t *other, const bool has[MCA_COLL_GPUIPC_FORM_COUNT])
+/* Applies `SLOT(slot, KIND, form)`, as it is defined then, to every slot. */
+#define FORMS(KIND, name)                                                                          \
+    SLOT(name, KIND, BLOCKING) SLOT(i##name, KIND, NONBLOCKING) SLOT(name##_init, KIND, PERSISTENT)
+#define EVERY_SLOT MCA_COLL_GPUIPC_KINDS(FORMS) SLOT(reduce_local, REDUCE_LOCAL, BLOCKING)
+#define BELOW_OF(KIND, form) module->below[MCA_COLL_GPUIPC_##KIND][MCA_COLL_GPUIPC_##form]
+
+static void note_below(below_t *below, void (*function)(void), mca_coll_base_module_t *other,
+                       const mca_coll_base_module_t *passed_over)
 {
-    for (int form = 0; form < MCA_COLL_GPUIPC_FORM_COUNT; form++) {
-        if (has[form]) {
-            module->below[kind][form] = other;
-        }
+    if (function != NULL && (other != passed_over || below->module == NULL)) {
+        *below = (below_t){function, other};
     }
 }
 
 /*
- * The list holds the modules by rising priority. coll/cuda only stages, as we do, and would look at
- * each buffer once more. Returns libnbc's module, or NULL.
+ * The communicator's table has the functions that we replace. Open MPI's staging component would
+ * only look at each buffer once more, so the list, which holds the modules by rising priority,
+ * supplies those below it. Returns libnbc's module, or NULL.
  */
 static mca_coll_base_module_t *find_below(mca_coll_gpuipc_module_t *module,
                                           ompi_communicator_t *comm)
 {
     mca_coll_base_module_t *libnbc = NULL;
+    mca_coll_base_module_t *staging = NULL;
     mca_coll_base_avail_coll_t *entry = NULL;
-    memset((void *) module->below, 0, sizeof(module->below));
+    memset(module->below, 0, sizeof(module->below));
     OPAL_LIST_FOREACH(entry, gpuipc_coll_modules_of(comm), mca_coll_base_avail_coll_t)
     {
         mca_coll_base_module_t *other = entry->ac_module;
-        if (strcmp(entry->ac_component_name, "cuda") == 0) {
-            continue;
-        }
-        libnbc = strcmp(entry->ac_component_name, "libnbc") == 0 ? other : libnbc;
-#define NOTE(KIND, name)                                                                           \
-    note_below(module, MCA_COLL_GPUIPC_##KIND, other,                                              \
-               (bool[]){other->coll_##name != NULL, other->coll_i##name != NULL,                   \
-                        other->coll_##name##_init != NULL});
-        MCA_COLL_GPUIPC_KINDS(NOTE)
-        note_below(module, MCA_COLL_GPUIPC_REDUCE_LOCAL, other,
-                   (bool[]){other->coll_reduce_local != NULL, false, false});
+        const char *name = entry->ac_component_name;
+        staging = strcmp(name, GPUIPC_COLL_STAGING_COMPONENT) == 0 ? other : staging;
+        libnbc = strcmp(name, "libnbc") == 0 ? other : libnbc;
+#define SLOT(slot, KIND, form)                                                                     \
+    note_below(&BELOW_OF(KIND, form), (void (*)(void)) other->coll_##slot, other, staging);
+        EVERY_SLOT
+#undef SLOT
     }
+#define SLOT(slot, KIND, form)                                                                     \
+    note_below(&BELOW_OF(KIND, form), (void (*)(void)) comm->c_coll->coll_##slot,                  \
+               comm->c_coll->coll_##slot##_module, staging);
+    EVERY_SLOT
+#undef SLOT
     return libnbc;
 }
 
 static bool serves(const mca_coll_gpuipc_module_t *module, mca_coll_gpuipc_kind_t kind,
                    mca_coll_gpuipc_form_t form)
 {
-    return module->below[kind][form] != NULL &&
+    return module->below[kind][form].module != NULL &&
            (module->votes[form] || mca_coll_gpuipc_reduces(kind));
 }
 
-#define FILL_SLOT(slot, KIND, form)                                                                \
-    module->super.coll_##slot =                                                                    \
-        serves(module, MCA_COLL_GPUIPC_##KIND, MCA_COLL_GPUIPC_##form) ? (slot) : NULL;
-#define FILL(KIND, name)                                                                           \
-    FILL_SLOT(name, KIND, BLOCKING)                                                                \
-    FILL_SLOT(i##name, KIND, NONBLOCKING) FILL_SLOT(name##_init, KIND, PERSISTENT)
+static void install(mca_coll_gpuipc_module_t *module, mca_coll_base_comm_coll_t *table)
+{
+#define SLOT(slot, KIND, form)                                                                     \
+    if (module->super.coll_##slot != NULL) {                                                       \
+        table->coll_##slot = module->super.coll_##slot;                                            \
+        table->coll_##slot##_module = &module->super;                                              \
+    }
+    EVERY_SLOT
+#undef SLOT
+}
 
 /*
  * A nonblocking call must take its tag below at once, but may start there only after the vote. So
@@ -178,11 +197,29 @@ void mca_coll_gpuipc_fill_slots(mca_coll_gpuipc_module_t *module, ompi_communica
 {
     const mca_coll_base_module_t *libnbc = find_below(module, comm);
     for (int kind = 0; kind < MCA_COLL_GPUIPC_REDUCE_LOCAL; kind++) {
-        if (libnbc == NULL || module->below[kind][MCA_COLL_GPUIPC_NONBLOCKING] != libnbc ||
-            module->below[kind][MCA_COLL_GPUIPC_PERSISTENT] != libnbc) {
+        if (libnbc == NULL || module->below[kind][MCA_COLL_GPUIPC_NONBLOCKING].module != libnbc ||
+            module->below[kind][MCA_COLL_GPUIPC_PERSISTENT].module != libnbc) {
             module->votes[MCA_COLL_GPUIPC_NONBLOCKING] = false;
         }
     }
-    MCA_COLL_GPUIPC_KINDS(FILL)
-    FILL_SLOT(reduce_local, REDUCE_LOCAL, BLOCKING)
+#define SLOT(slot, KIND, form)                                                                     \
+    module->super.coll_##slot =                                                                    \
+        serves(module, MCA_COLL_GPUIPC_##KIND, MCA_COLL_GPUIPC_##form) ? (slot) : NULL;
+    EVERY_SLOT
+#undef SLOT
+    if (GPUIPC_COLL_MODULES_INSTALL_THEMSELVES) {
+        install(module, comm->c_coll);
+    }
+}
+
+void mca_coll_gpuipc_empty_slots(mca_coll_gpuipc_module_t *module, ompi_communicator_t *comm)
+{
+#define SLOT(slot, KIND, form)                                                                     \
+    if (comm->c_coll->coll_##slot##_module == &module->super) {                                    \
+        below_t below = BELOW_OF(KIND, form);                                                      \
+        comm->c_coll->coll_##slot = BELOW(slot);                                                   \
+        comm->c_coll->coll_##slot##_module = below.module;                                         \
+    }
+    EVERY_SLOT
+#undef SLOT
 }

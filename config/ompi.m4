@@ -1,9 +1,9 @@
 dnl The installed Open MPI: its programs, its version, and how MPI programs link with it.
 dnl Substitutes MPICC, MPIRUN, OMPI_INFO, OMPI_BINDIR, OMPI_LIBDIR, OMPI_LIBS (for the plugin),
-dnl OMPI_VERSION, MPI_CPPFLAGS, MPI_LIBS, componentdir and the conditionals HAVE_OMPI and
-dnl HAVE_ACCELERATORS.
+dnl OMPI_VERSION, MPI_CPPFLAGS, MPI_LIBS, MPI_LIBRARIES (without a path), componentdir and the
+dnl conditionals HAVE_OMPI and HAVE_ACCELERATORS.
 
-m4_define([GPUIPC_OMPI_SERIES], [5.0 or 4.1])
+m4_define([GPUIPC_OMPI_SERIES], [6.0, 5.0 or 4.1])
 
 AC_DEFUN([GPUIPC_OMPI], [
     AC_ARG_WITH([ompi], [AS_HELP_STRING([--with-ompi=DIR],
@@ -50,7 +50,7 @@ AC_DEFUN([GPUIPC_OMPI_VERSION], [
     AC_MSG_RESULT([${ompi_version:-unknown}])
     AC_SUBST([OMPI_VERSION], [$ompi_version])
     ompi_series=${ompi_version%.*}
-    AS_CASE([$ompi_series], [5.0|4.1], [],
+    AS_CASE([$ompi_series], [6.0|5.0|4.1], [],
         [GPUIPC_FAIL([$MPICC is of Open MPI $ompi_version, and gpuipc needs GPUIPC_OMPI_SERIES.],
 [Give the prefix of Open MPI GPUIPC_OMPI_SERIES with --with-ompi=DIR, or let
 "contrib/quickstart demo" build one.])])
@@ -71,13 +71,16 @@ AC_DEFUN([GPUIPC_OMPI_FLAGS], [
     dnl "-l:" keeps libtool from reading Open MPI's .la files, which would bind us to the libraries
     dnl behind them. A RUNPATH, unlike an RPATH, yields to LD_LIBRARY_PATH. Both let one binary
     dnl run in any Open MPI of the series.
+    AC_SUBST([MPI_LIBRARIES], [-l:libmpi.so])
+    dnl From 6.0 on, the objects behind MPI's predefined handles lie in a library beneath.
+    AS_IF([test "$ompi_series" = 6.0], [MPI_LIBRARIES="$MPI_LIBRARIES -l:libopen_mpi.so"])
     AC_SUBST([MPI_LIBS],
-        ["-L$OMPI_LIBDIR -Wl,-rpath,$OMPI_LIBDIR -Wl,--enable-new-dtags -l:libmpi.so"])
+        ["-L$OMPI_LIBDIR -Wl,-rpath,$OMPI_LIBDIR -Wl,--enable-new-dtags $MPI_LIBRARIES"])
     dnl A program may load MPI with RTLD_LOCAL, so the plugin must name the libraries whose symbols
     dnl it uses. The loader does without an auxiliary one that it cannot find. So the plugin still
-    dnl loads in another series, and can say that it does not fit.
+    dnl loads in another series, and can say that it does not fit. Only 6.0 has libopen_mpi.
     OMPI_LIBS=
-    for gpuipc_library in libopen-pal.so libmpi.so; do
+    for gpuipc_library in libopen-pal.so libopen_mpi.so libmpi.so; do
         ompi_soname=`$OBJDUMP -p "$OMPI_LIBDIR/$gpuipc_library" 2>/dev/null |
             sed -n 's/^ *SONAME *//p'`
         OMPI_LIBS="$OMPI_LIBS${ompi_soname:+ -Wl,--auxiliary=$ompi_soname}"

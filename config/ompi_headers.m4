@@ -1,6 +1,7 @@
 dnl Open MPI's internal headers. They are the installed ones, completed from the source tree of
 dnl the same release; or, where none are installed, those of a configured source tree of the same
-dnl series. Those that contrib/ompi-headers made come before any that are installed.
+dnl series. Those that contrib/ompi-headers made come before any that are installed. An
+dnl installed 6.0 may also be completed from a tree of 5.0, which gives the pthreads headers alone.
 dnl Substitutes OMPI_CPPFLAGS, OMPI_HEADERS (where opal_config.h is) and OMPI_SOURCE.
 
 AC_DEFUN([GPUIPC_OMPI_HEADERS], [
@@ -33,7 +34,7 @@ dnl Use after the checks of the libraries whose headers Open MPI's include.
 AC_DEFUN([GPUIPC_OMPI_CPPFLAGS], [
     for gpuipc_dir in $OMPI_HEADERS $ompi_made_headers $ompi_incdirs $ompi_dependency_incdirs \
         ${OMPI_SOURCE:+$OMPI_SOURCE $OMPI_SOURCE/opal/include $OMPI_SOURCE/ompi/include}; do
-        GPUIPC_ADD_INCLUDE([OMPI_CPPFLAGS], [$gpuipc_dir])
+        AS_IF([test -d "$gpuipc_dir"], [GPUIPC_ADD_INCLUDE([OMPI_CPPFLAGS], [$gpuipc_dir])])
     done
     dnl In 4.1, the headers of libmpi include those of its launcher.
     AS_IF([test -n "$OMPI_SOURCE" && test -d "$OMPI_SOURCE/orte/include"],
@@ -84,13 +85,30 @@ AC_DEFUN([GPUIPC_OMPI_SOURCE_VERSION], [
             [Unpack Open MPI $ompi_version and give its top directory with --with-ompi-source=DIR.])])
     ompi_source_version=`sed -n -e 's/^major=//p' -e 's/^minor=//p' -e 's/^release=//p' \
         "$OMPI_SOURCE/VERSION" | paste -s -d . -`
-    AS_IF([test -n "$ompi_installed_headers"],
+    AS_IF([test -n "$ompi_installed_headers" &&
+           test "${ompi_source_version%.*} $ompi_series" = "5.0 6.0"],
+        [GPUIPC_OMPI_BORROW_THREAD_HEADERS],
+        [test -n "$ompi_installed_headers"],
         [test "$ompi_source_version" = "$ompi_version"],
         [test "${ompi_source_version%.*}" = "${ompi_version%.*}"])
     AS_IF([test $? -ne 0],
         [GPUIPC_FAIL([$OMPI_SOURCE is the source of Open MPI $ompi_source_version, but $ompi_version is installed
 in $ompi_prefix.],
             [Unpack Open MPI $ompi_version and give its top directory with --with-ompi-source=DIR.])])
+])
+
+dnl Their types are the same in both series. A directory that holds nothing else takes the tree's
+dnl place, so that no other header of 5.0 can be found. Debian's 6.0 also lacks the header from which
+dnl op.h takes one conversion, for a function that gpuipc does not call, so that is defined here.
+AC_DEFUN([GPUIPC_OMPI_BORROW_THREAD_HEADERS], [
+    ompi_thread_dir=opal/mca/threads/pthreads
+    rm -rf missing-headers
+    AS_MKDIR_P([missing-headers/$ompi_thread_dir])
+    cp "$OMPI_SOURCE/$ompi_thread_dir"/*.h missing-headers/$ompi_thread_dir 2>&AS_MESSAGE_LOG_FD
+    AS_MKDIR_P([missing-headers/ompi/mpi/fortran/base])
+    AS_ECHO(["@%:@define OMPI_INT_2_FINT(value) ((MPI_Fint) (value))"]) \
+        >missing-headers/ompi/mpi/fortran/base/fint_2_int.h
+    OMPI_SOURCE=`pwd`/missing-headers
 ])
 
 AC_DEFUN([GPUIPC_OMPI_THREAD_HEADERS], [
@@ -101,7 +119,7 @@ AC_DEFUN([GPUIPC_OMPI_THREAD_HEADERS], [
         [GPUIPC_FAIL([$ompi_thread_header is missing.
 Open MPI does not install it, even with --with-devel-headers.],
 [Unpack Open MPI $ompi_version and give its top directory with --with-ompi-source=DIR.
-The tree need not be configured or built.])])
+The tree need not be configured or built. For Open MPI 6.0, one of 5.0 serves too.])])
 ])
 
 dnl Debugging changes the layout of every object, and CUDA support that of a BTL module.

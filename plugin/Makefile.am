@@ -10,7 +10,7 @@ libplugin_la_SOURCES = \
 	compat/accelerator.c compat/accelerator.h compat/ucx.c compat/ucx.h \
 	compat/btl.h compat/coll.h compat/driver.c compat/driver.h compat/launcher.c compat/launcher.h \
 	compat/datatype.c compat/datatype.h compat/datatype_tables.c compat/datatype_tables.h \
-	compat/libnbc.c compat/libnbc.h compat/request.h \
+	compat/attributes.h compat/counts.h compat/libnbc.c compat/libnbc.h compat/request.h \
 	compat/ob1.c compat/ob1.h compat/ompi_abi.c compat/ompi_abi.h \
 	compat/single_copy.c compat/single_copy.h compat/subcommunicator.h \
 	wraps/device_copies.c wraps/device_copies.h wraps/host_copy.c wraps/host_copy.h \

@@ -4,11 +4,14 @@
 
 #    include "compat/accelerator.h"
 
+#    include <string.h>
+
 typedef opal_accelerator_stream_t stream_t;
 typedef opal_accelerator_event_t event_t;
 static OBJ_CLASS_INSTANCE(stream_t, opal_object_t, NULL, NULL);
 static OBJ_CLASS_INSTANCE(event_t, opal_object_t, NULL, NULL);
 
+static const gpuipc_vendor_t *served;
 static const gpuipc_device_t *device;
 
 static int result_of(gpuipc_status_t status)
@@ -163,12 +166,91 @@ static int device_can_access_peer(int *access, int from, int to)
                                  : OPAL_ERROR;
 }
 
+#    if OPAL_MAJOR_VERSION >= 6
+
+static int create_unshared_event(int ordinal, event_t **event, bool is_shared)
+{
+    return is_shared ? OPAL_ERR_NOT_IMPLEMENTED : create_event(ordinal, event);
+}
+
+static int sync_stream(stream_t *stream)
+{
+    (void) stream;
+    return OPAL_SUCCESS;
+}
+
+static int mem_alloc_in_stream(int ordinal, void **address, size_t size, stream_t *stream)
+{
+    (void) stream;
+    return mem_alloc(ordinal, address, size);
+}
+
+static int mem_release_in_stream(int ordinal, void *address, stream_t *stream)
+{
+    (void) stream;
+    return mem_release(ordinal, address);
+}
+
+static int num_devices(int *count)
+{
+    gpuipc_driver_info_t info;
+    if (!device->has_started() || device->start(&info) != GPUIPC_OK) {
+        return OPAL_ERROR;
+    }
+    *count = info.devices;
+    return OPAL_SUCCESS;
+}
+
+/* Open MPI frees the names. */
+static void get_memkind(ompi_memkind_t *kind)
+{
+    *kind =
+        (ompi_memkind_t){.im_name = strdup(served->accelerator),
+                         .im_num_restrictors = 3,
+                         .im_restrictors = {strdup("host"), strdup("device"), strdup("managed")}};
+}
+
+/* Only the BTL maps a peer's memory, since its cache must know of every mapping. */
+static bool is_ipc_enabled(void)
+{
+    return false;
+}
+
+static int compare_ipc_handles(uint8_t first[IPC_MAX_HANDLE_SIZE],
+                               uint8_t second[IPC_MAX_HANDLE_SIZE])
+{
+    return memcmp(first, second, IPC_MAX_HANDLE_SIZE);
+}
+
+#        define NOT_IMPLEMENTED(name, ...)                                                         \
+            static int name(__VA_ARGS__)                                                           \
+            {                                                                                      \
+                return OPAL_ERR_NOT_IMPLEMENTED;                                                   \
+            }
+
+typedef opal_accelerator_ipc_handle_t handle_t;
+typedef opal_accelerator_ipc_event_handle_t event_handle_t;
+
+#        pragma GCC diagnostic push
+#        pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters,readability-non-const-parameter): the types are Open MPI's.
+NOT_IMPLEMENTED(get_ipc_handle, int ordinal, void *address, handle_t *handle)
+NOT_IMPLEMENTED(import_ipc_handle, int ordinal, uint8_t *bytes, handle_t *handle)
+NOT_IMPLEMENTED(open_ipc_handle, int ordinal, handle_t *handle, void **address)
+NOT_IMPLEMENTED(get_ipc_event_handle, event_t *event, event_handle_t *handle)
+NOT_IMPLEMENTED(import_ipc_event_handle, uint8_t *bytes, event_handle_t *handle)
+NOT_IMPLEMENTED(open_ipc_event_handle, event_handle_t *handle, event_t *event)
+NOT_IMPLEMENTED(get_mem_bw, int ordinal, float *bandwidth)
+// NOLINTEND(misc-unused-parameters,readability-non-const-parameter)
+#        pragma GCC diagnostic pop
+
+#    endif
+
 opal_accelerator_base_module_t *gpuipc_accelerator_table(const gpuipc_vendor_t *vendor)
 {
     static opal_accelerator_base_module_t table = {
         .check_addr = gpuipc_accelerator_check_addr,
         .create_stream = create_stream,
-        .create_event = create_event,
         .record_event = record_event,
         .query_event = query_event,
         .mem_copy_async = copy_in_stream,
@@ -183,7 +265,29 @@ opal_accelerator_base_module_t *gpuipc_accelerator_table(const gpuipc_vendor_t *
         .get_device_pci_attr = get_device_pci_attr,
         .device_can_access_peer = device_can_access_peer,
         .get_buffer_id = get_buffer_id,
+#    if OPAL_MAJOR_VERSION >= 6
+        .create_event = create_unshared_event,
+        .sync_stream = sync_stream,
+        .wait_event = record_event,
+        .mem_move_async = copy_in_stream,
+        .mem_alloc_stream = mem_alloc_in_stream,
+        .mem_release_stream = mem_release_in_stream,
+        .is_ipc_enabled = is_ipc_enabled,
+        .get_ipc_handle = get_ipc_handle,
+        .import_ipc_handle = import_ipc_handle,
+        .open_ipc_handle = open_ipc_handle,
+        .compare_ipc_handles = compare_ipc_handles,
+        .get_ipc_event_handle = get_ipc_event_handle,
+        .import_ipc_event_handle = import_ipc_event_handle,
+        .open_ipc_event_handle = open_ipc_event_handle,
+        .num_devices = num_devices,
+        .get_mem_bw = get_mem_bw,
+        .get_memkind = get_memkind,
+#    else
+        .create_event = create_event,
+#    endif
     };
+    served = vendor;
     device = gpuipc_vendor_load(vendor);
     return &table;
 }

@@ -14,6 +14,13 @@
 
 #include "device/vendor.h"
 
+/* The last argument of `create_event`, which says from 6.0 on whether other processes share it. */
+#if OPAL_MAJOR_VERSION >= 6
+#    define GPUIPC_EVENT_IS_SHARED(argument) , argument
+#else
+#    define GPUIPC_EVENT_IS_SHARED(argument)
+#endif
+
 opal_accelerator_base_module_t *gpuipc_accelerator_table(const gpuipc_vendor_t *vendor);
 
 /* The two that the wrap of Open MPI's copies has too, in wraps/device_copies.c. */

@@ -2,6 +2,7 @@
 
 #include "opal/datatype/opal_datatype_internal.h"
 
+#include "compat/counts.h"
 #include "compat/datatype_tables.h"
 #include "runtime.h"
 
@@ -99,7 +100,7 @@ static void must(bool succeeded)
 
 ompi_datatype_t *gpuipc_datatype_move(const ompi_datatype_t *type, size_t count, int64_t distance)
 {
-    ompi_datatype_t *made = ompi_datatype_create((int32_t) type->super.desc.used + 2);
+    ompi_datatype_t *made = ompi_datatype_create((gpuipc_coll_count_t) type->super.desc.used + 2);
     must(made != NULL &&
          ompi_datatype_add(made, type, count, distance, type->super.ub - type->super.lb) ==
              OMPI_SUCCESS &&

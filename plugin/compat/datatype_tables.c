@@ -1,8 +1,8 @@
 #include "compat/datatype_tables.h"
 
-#include "ompi/attribute/attribute.h"
 #include "opal/datatype/opal_convertor.h"
 
+#include "compat/attributes.h"
 #include "runtime.h"
 #include "util/list.h"
 
@@ -100,11 +100,7 @@ static gpuipc_table_t *flatten(const opal_datatype_t *type)
 static entry_t *find_entry(ompi_datatype_t *type)
 {
     void *value = NULL;
-    int found = 0;
-    if (key != MPI_KEYVAL_INVALID) {
-        (void) PMPI_Type_get_attr(type, key, (void *) &value, &found);
-    }
-    return found != 0 ? value : NULL;
+    return key != MPI_KEYVAL_INVALID && gpuipc_type_get(type, key, &value) ? value : NULL;
 }
 
 /* False if the table is still to be made. */
@@ -128,9 +124,8 @@ static entry_t *add_entry(ompi_datatype_t *type)
     int made = key;
     entry_t *entry = gpuipc_must_allocate(&gpuipc_runtime.env, sizeof(*entry));
     entry->type = type;
-    if ((made == MPI_KEYVAL_INVALID &&
-         PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget, &made, NULL) != MPI_SUCCESS) ||
-        PMPI_Type_set_attr(type, made, entry) != MPI_SUCCESS) {
+    if ((made == MPI_KEYVAL_INVALID && !gpuipc_type_key_create(forget, &made)) ||
+        !gpuipc_type_set(type, made, entry)) {
         gpuipc_fatal(&gpuipc_runtime.env.report, "Open MPI could not set an attribute of a type");
     }
     key = made;

@@ -6,6 +6,9 @@
  * - 5.0.7 added a member to the communicator, ahead of its groups and its collectives.
  * - 5.0.10 added a pointer to the coll module, and one to a communicator's table of collectives.
  *   Both come after the slots, so one build serves the releases on either side.
+ *   6.0 has them from the start.
+ *
+ * A mutex is declared by headers that Open MPI does not install, and that may be another series's.
  */
 #include "ompi_abi.h"
 
@@ -21,7 +24,8 @@ static const mca_base_component_t *running(void)
 
 static size_t pointers_after_slots(void)
 {
-    return OMPI_MAJOR_VERSION == 5 && running()->mca_component_release_version >= 10;
+    return OMPI_MAJOR_VERSION >= 6 ||
+           (OMPI_MAJOR_VERSION == 5 && running()->mca_component_release_version >= 10);
 }
 
 opal_list_t *gpuipc_coll_modules_of(const ompi_communicator_t *comm)
@@ -55,8 +59,8 @@ static bool sizes_agree(void)
     /* The module ends with this slot, any later pointers, and `base_data`. */
     size_t module_size = offsetof(mca_coll_base_module_t, coll_reduce_local) +
                          (2 + pointers_after_slots()) * sizeof(void *);
-    return AGREES("communicators", ompi_communicator_t) && AGREES("groups", ompi_group_t) &&
-           AGREES("requests", ompi_request_t) &&
+    return AGREES("mutexes", opal_mutex_t) && AGREES("communicators", ompi_communicator_t) &&
+           AGREES("groups", ompi_group_t) && AGREES("requests", ompi_request_t) &&
            AGREES("collective requests", ompi_coll_base_nbc_request_t) &&
            AGREES("operations", ompi_op_t) && AGREES("op modules", ompi_op_base_module_t) &&
            AGREES("datatypes", ompi_datatype_t) &&

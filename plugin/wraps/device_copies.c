@@ -160,7 +160,8 @@ static void find_classes(void)
     }
     stream_class = stream->super.obj_class;
     OBJ_RELEASE(stream);
-    if (opal_accelerator.create_event(MCA_ACCELERATOR_NO_DEVICE_ID, &event) == OPAL_SUCCESS) {
+    if (opal_accelerator.create_event(MCA_ACCELERATOR_NO_DEVICE_ID,
+                                      &event GPUIPC_EVENT_IS_SHARED(false)) == OPAL_SUCCESS) {
         event_class = event->super.obj_class;
         OBJ_RELEASE(event);
     }

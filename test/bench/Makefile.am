@@ -31,7 +31,7 @@ run_path = -Wl,--enable-new-dtags \
 endif
 installed_gpuipc_bench_SOURCES = main.c
 installed_gpuipc_bench_LDADD = libbench.a ../support/libsupport.a \
-	-L$(OMPI_LIBDIR) -l:libmpi.so -ldl
+	-L$(OMPI_LIBDIR) $(MPI_LIBRARIES) -ldl
 installed_gpuipc_bench_LINK = $(CCLD) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) $(run_path) \
 	-Wl,-rpath-link,$(OMPI_LIBDIR) -o $@
 EXTRA_installed_gpuipc_bench_DEPENDENCIES = Makefile

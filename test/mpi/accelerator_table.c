@@ -11,6 +11,54 @@
 #    define MUST(call) CHECK_EQUAL(opal_accelerator.call, OPAL_SUCCESS)
 #    define ANY MCA_ACCELERATOR_NO_DEVICE_ID
 
+#    if OPAL_MAJOR_VERSION >= 6
+#        define CREATE_EVENT(event) create_event(ANY, event, false)
+
+static void check_refusals_of_ipc(gpu_buffer_t device)
+{
+    opal_accelerator_ipc_handle_t handle = {0};
+    opal_accelerator_event_t *event = NULL;
+    void *address = NULL;
+    CHECK(!opal_accelerator.is_ipc_enabled());
+    CHECK(opal_accelerator.get_ipc_handle(ANY, device.data, &handle) == OPAL_ERR_NOT_IMPLEMENTED);
+    CHECK(opal_accelerator.open_ipc_handle(ANY, &handle, &address) == OPAL_ERR_NOT_IMPLEMENTED);
+    CHECK(opal_accelerator.create_event(ANY, &event, true) == OPAL_ERR_NOT_IMPLEMENTED);
+}
+
+static void check_additions_of_6(void)
+{
+    opal_accelerator_stream_t *stream = NULL;
+    opal_accelerator_event_t *event = NULL;
+    gpu_buffer_t device = {.size = MIB, .kind = GPU_DEVICE};
+    uint64_t flags = 0;
+    int number = 0;
+    MUST(num_devices(&number));
+    CHECK_EQUAL(number, gpu_device_count());
+    MUST(create_stream(ANY, &stream));
+    MUST(CREATE_EVENT(&event));
+    MUST(mem_alloc_stream(ANY, (void **) &device.data, device.size, stream));
+    CHECK(opal_accelerator.check_addr(device.data, &number, &flags) > 0);
+    gpu_fill(device, 6);
+    MUST(mem_move_async(ANY, ANY, device.data + 7, device.data, device.size - 7, stream,
+                        MCA_ACCELERATOR_TRANSFER_DTOD));
+    MUST(record_event(ANY, event, stream));
+    MUST(wait_event(ANY, event, stream));
+    MUST(sync_stream(stream));
+    CHECK_DATA(gpu_slice(device, 7, device.size - 7), 6);
+    check_refusals_of_ipc(device);
+    MUST(mem_release_stream(ANY, device.data, stream));
+    CHECK(opal_accelerator.check_addr(device.data, &number, &flags) == 0);
+}
+
+#    else
+#        define CREATE_EVENT(event) create_event(ANY, event)
+
+static void check_additions_of_6(void)
+{
+}
+
+#    endif
+
 static void check_without_driver(gpu_buffer_t host)
 {
     int ordinal = 0;
@@ -28,7 +76,7 @@ static void check_copies(gpu_buffer_t host, gpu_buffer_t device)
     opal_accelerator_stream_t *stream = NULL;
     opal_accelerator_event_t *event = NULL;
     MUST(create_stream(ANY, &stream));
-    MUST(create_event(ANY, &event));
+    MUST(CREATE_EVENT(&event));
     MUST(host_register(ANY, host.data, host.size));
     gpu_fill(host, 5);
     MUST(mem_copy_async(ANY, ANY, device.data, host.data, host.size, stream,
@@ -71,6 +119,7 @@ int main(void)
         CHECK(opal_accelerator.check_addr(device.data, &ordinal, &flags) == 0);
     }
     CHECK(ids[0] != ids[1]);
+    check_additions_of_6();
 
     /* The row gives three devices, of which only the first two reach each other. */
     if (gpu_is_emulated()) {

@@ -6,8 +6,7 @@
 source "$CASE_SOURCE/scripts/common.sh"
 
 page=$CASE_SOURCE/../../docs/calls.md
-series=5.0
-! is_openmpi_4 || series=4.1
+series=$(openmpi_series)
 components=$("${CASE_MPIRUN%/*}/ompi_info" --parsable 2>/dev/null | grep '^mca:io:' || true)
 declare -A cells forms
 rows=()
@@ -19,7 +18,7 @@ read_table() {
     awk -F ' *[|] *' -v series="$series" '
         !/^[|]/ { column = 0 }
         column && $2 !~ /^-+$/ { print $2 "|" $column }
-        $2 == "Family" { for (i = 3; i < NF; i++) if ($i == series) column = i }' "$page"
+        $2 == "Family" { for (i = 3; i < NF; i++) if (index($i, series)) column = i }' "$page"
 }
 
 complain() {

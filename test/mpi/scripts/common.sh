@@ -21,6 +21,11 @@ is_openmpi_4() {
     [[ -e ${CASE_MPIRUN%/*}/orted ]]
 }
 
+openmpi_series() {
+    "${CASE_MPIRUN%/*}/ompi_info" --parsable 2>/dev/null |
+        sed -n 's/^ompi:version:full:\([0-9]*\.[0-9]*\).*/\1/p'
+}
+
 # Whether Open MPI's own support for CUDA is there, and on. conda's is off, and a distribution has none.
 has_cuda_support() {
     "${CASE_MPIRUN%/*}/ompi_info" --parsable --param opal all --level 9 2>&1 |
