@@ -1,7 +1,7 @@
 dnl The installed Open MPI: its programs, its version, and how MPI programs link with it.
 dnl Substitutes MPICC, MPIRUN, OMPI_INFO, OMPI_BINDIR, OMPI_LIBDIR, OMPI_LIBS (for the plugin),
-dnl OMPI_VERSION, MPI_CPPFLAGS, MPI_LIBS, MPI_LIBRARIES (without a path), componentdir and the
-dnl conditionals HAVE_OMPI and HAVE_ACCELERATORS.
+dnl OMPI_VERSION, MPI_CPPFLAGS, MPI_LIBS, MPI_LIBRARIES (without a path), STANDARD_ABI_INCDIR,
+dnl componentdir and the conditionals HAVE_OMPI, HAVE_ACCELERATORS and HAVE_STANDARD_ABI.
 
 m4_define([GPUIPC_OMPI_SERIES], [6.0, 5.0 or 4.1])
 
@@ -17,6 +17,7 @@ AC_DEFUN([GPUIPC_OMPI], [
     ])
     AM_CONDITIONAL([HAVE_OMPI], [test "$with_ompi" != no])
     AM_CONDITIONAL([HAVE_ACCELERATORS], [test "$ompi_series" != 4.1])
+    AM_CONDITIONAL([HAVE_STANDARD_ABI], [test -n "$STANDARD_ABI_INCDIR"])
 ])
 
 dnl GPUIPC_OMPI_INFO(VARIABLE, KEY): one value of "ompi_info --parsable".
@@ -68,6 +69,8 @@ AC_DEFUN([GPUIPC_OMPI_FLAGS], [
         GPUIPC_ADD_INCLUDE([MPI_CPPFLAGS], [$gpuipc_dir])
     done
     AC_SUBST([MPI_CPPFLAGS])
+    GPUIPC_FIND_HEADER([STANDARD_ABI_INCDIR], [standard_abi/mpi.h], [$ompi_incdirs])
+    AC_SUBST([STANDARD_ABI_INCDIR], [${STANDARD_ABI_INCDIR:+$STANDARD_ABI_INCDIR/standard_abi}])
     dnl "-l:" keeps libtool from reading Open MPI's .la files, which would bind us to the libraries
     dnl behind them. A RUNPATH, unlike an RPATH, yields to LD_LIBRARY_PATH. Both let one binary
     dnl run in any Open MPI of the series.

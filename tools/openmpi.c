@@ -103,7 +103,9 @@ void *openmpi_load(const openmpi_t *mpi)
 {
     char file[PATH_MAX];
     snprintf(file, sizeof(file), "%s/libmpi.so.40", mpi->libdir != NULL ? mpi->libdir : "");
-    void *library = dlopen(file, RTLD_LAZY | RTLD_GLOBAL);
+    /* Debian keeps it among the system's libraries. */
+    void *library =
+        dlopen(access(file, F_OK) == 0 ? file : strrchr(file, '/') + 1, RTLD_LAZY | RTLD_GLOBAL);
     if (library == NULL) {
         gpuipc_error_set("%s", dlerror());
     }
@@ -156,6 +158,10 @@ static void *start_mpi(const openmpi_t *mpi)
     }
     /* 4.1 would start a daemon, which prints its messages late or never. */
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 1);
+    /* In 6.0 a thread prints why MPI_Init fails, and the process does not wait for it. */
+    if (mpi->version != NULL && starts_with(mpi->version, "6.")) {
+        setenv("OMPI_MCA_opal_abort_delay", "1", 1);
+    }
     void *library = openmpi_load(mpi);
     int (*init)(int *, char ***) = NULL;
     if (library == NULL || !gpuipc_find_function(library, "MPI_Init", &init)) {

@@ -44,6 +44,7 @@ header() {
 
 empty=$sandbox/empty
 mkdir "$empty"
+series=${ompi_version%.*}
 
 refused "is not a directory" "--with-ompi=DIR" --with-ompi="$sandbox/absent"
 refused "no mpicc in $empty/bin" "--with-ompi=DIR" --with-ompi="$empty"
@@ -80,12 +81,13 @@ make_ompi
 echo '#error broken' >>"$ompi/headers/opal_config.h"
 refused "internal headers do not compile" "config.log" --with-ompi="$ompi"
 
-refused "is not a source tree of Open MPI" "Unpack Open MPI 5.0" --with-ompi-source="$empty"
+refused "is not a source tree of Open MPI" "Unpack Open MPI $series" --with-ompi-source="$empty"
 
 mkdir -p "$sandbox/other/opal/mca/btl"
 touch "$sandbox/other/opal/mca/btl/btl.h"
-printf 'major=5\nminor=0\nrelease=99\n' >"$sandbox/other/VERSION"
-refused "the source of Open MPI 5.0.99" "Unpack Open MPI 5.0" --with-ompi-source="$sandbox/other"
+printf 'major=%s\nminor=%s\nrelease=99\n' "${series%.*}" "${series#*.}" >"$sandbox/other/VERSION"
+refused "the source of Open MPI $series.99" "Unpack Open MPI $series" \
+    --with-ompi-source="$sandbox/other"
 
 refused "hwloc.h was not found in $empty" "--with-hwloc=DIR" --with-hwloc="$empty"
 header hwloc hwloc.h '#define HWLOC_API_VERSION 0x00090000'
@@ -104,3 +106,13 @@ refused "-fsanitize=banana" "--enable-sanitizer=thread" --enable-sanitizer=banan
 
 make_ompi
 configure --with-ompi="$ompi" || fail "the stand-in Open MPI is refused even when nothing is wrong"
+
+# A tree of 5.0 completes an installed 6.0, and is itself on no include path.
+[[ -d $ompi_thread_headers ]] || exit 0
+mkdir -p "$sandbox/other/opal/mca/threads/pthreads"
+printf 'major=5\nminor=0\nrelease=7\n' >"$sandbox/other/VERSION"
+make_ompi 's/Open MPI [0-9.]*/Open MPI 6.0.0rc2/'
+cp "$ompi_thread_headers"/*.h "$sandbox/other/opal/mca/threads/pthreads"
+rm -rf "$ompi/headers/opal/mca/threads/pthreads"
+configure --with-ompi="$ompi" --with-ompi-source="$sandbox/other" || fail "6.0 with a tree of 5.0"
+! grep "^OMPI_CPPFLAGS = .*$sandbox/other" "$sandbox/build/Makefile" || fail "5.0 may stand in for 6.0"

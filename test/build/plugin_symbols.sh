@@ -3,7 +3,9 @@
 source "${0%/*}/helpers.sh"
 
 nm --dynamic --defined-only --format=posix "$plugin" | cut -d' ' -f1 >"$output"
-[[ $(<"$output") == "$(printf 'mca_%s_gpuipc_component\n' btl coll op)" ]] ||
+frameworks=(btl coll op)
+[[ $ompi_version == 4.* ]] || frameworks=(accelerator "${frameworks[@]}")
+[[ $(<"$output") == "$(printf 'mca_%s_gpuipc_component\n' "${frameworks[@]}")" ]] ||
     fail "the plugin exports these symbols"
 
 nm --dynamic --undefined-only --format=posix "$plugin" >"$output"

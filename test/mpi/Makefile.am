@@ -137,6 +137,14 @@ accelerator_table_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 accelerator_table_LDADD = $(LDADD) -l:libopen-pal.so
 EXTRA_DIST += scripts/accelerator.sh
 
+# What comes with Open MPI 6.0.
+check_PROGRAMS += coll_large_counts coll_memory_kinds standard_abi
+if HAVE_STANDARD_ABI
+standard_abi_CPPFLAGS = -DHAVE_STANDARD_ABI -I$(STANDARD_ABI_INCDIR) $(AM_CPPFLAGS)
+standard_abi_LDADD = $(support) -ldl -L$(OMPI_LIBDIR) -l:libmpi_abi.so
+standard_abi_LINK = $(LINK) -Wl,-rpath-link,$(OMPI_LIBDIR)
+endif
+
 # The table in docs/calls.md.
 check_PROGRAMS += call_table
 EXTRA_DIST += scripts/call_table.sh

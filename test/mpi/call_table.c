@@ -19,6 +19,7 @@
 #define COUNT ((int) (SIZE / sizeof(int)))
 #define WORLD MPI_COMM_WORLD
 #define HAS_MPI_4 (OMPI_MAJOR_VERSION >= 5)
+#define MAY_HAVE_ROMIO (OMPI_MAJOR_VERSION < 6)
 
 typedef struct {
     const char *name;
@@ -900,8 +901,9 @@ static const row_t rows[] = {
 
     {"Independent I/O with ompio", independent_io, 2 * ALL, NULL},
     {"Collective I/O with ompio", collective_io, 2 * (FILE_CALL_COUNT - ALL), NULL},
-    {"Independent I/O with ROMIO", independent_io, 2 * ALL, NULL},
-    {"Collective I/O with ROMIO", collective_io, 2 * (ALL_STARTED - ALL), NULL},
+    {"Independent I/O with ROMIO", independent_io, MAY_HAVE_ROMIO ? 2 * ALL : 0, NULL},
+    {"Collective I/O with ROMIO", collective_io, MAY_HAVE_ROMIO ? 2 * (ALL_STARTED - ALL) : 0,
+     NULL},
 };
 
 static const row_t *row_named(const char *name)

@@ -105,7 +105,13 @@ static bool check_passed(const call_t *call, bytes_t bytes, const char *obstacle
     uint64_t passed = counter_delta("coll_passed_calls");
     /* The component does not take these calls where they can never run on the device. */
     if (obstacle != NULL && strcmp(obstacle, "fallback_coll_communicator") == 0) {
-        check_call_counts(0, 0, 0);
+        /* In 6.0, coll/han makes each of these two of one such call within the node. */
+        bool has_part = OMPI_MAJOR_VERSION >= 6 && call->form == BLOCKING &&
+                        (call->collective == GATHERV || call->collective == SCATTERV);
+        uint64_t on_device = counter_delta("coll_device_calls");
+        CHECK_AT_MOST(on_device + passed, has_part);
+        CHECK_EQUAL(counter_delta(obstacle), 0);
+        check_call_counts(on_device, 0, passed);
         return false;
     }
     /* Of a rank with both host and device buffers, it looks at only one. */

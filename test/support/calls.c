@@ -183,6 +183,62 @@ gpu_buffer_t call_data(const call_t *call, const side_t *side)
      : form == NONBLOCKING ? MPI_I##name(__VA_ARGS__, comm, &call->request)                        \
                            : INIT(Name)(__VA_ARGS__, comm, MPI_INFO_NULL, &call->request))
 
+#if OMPI_MAJOR_VERSION >= 6
+
+#    define IN_WIDE_FORM(Name, name, ...)                                                          \
+        (form == BLOCKING ? MPI_##Name##_c(__VA_ARGS__, comm)                                      \
+         : form == NONBLOCKING                                                                     \
+             ? MPI_I##name##_c(__VA_ARGS__, comm, &call->request)                                  \
+             : MPI_##Name##_init_c(__VA_ARGS__, comm, MPI_INFO_NULL, &call->request))
+
+static void widen(side_t *side, bool by_types)
+{
+    for (int i = 0; i < CALL_MAX_RANKS; i++) {
+        side->wide_counts[i] = side->counts[i];
+        side->wide_places[i] = by_types ? side->offsets[i] : side->displacements[i];
+    }
+}
+
+static int invoke_wide(call_t *call, form_t form)
+{
+    side_t *out = &call->send;
+    side_t *in = &call->receive;
+    void *from = out->used ? call_data(call, out).data : NULL;
+    void *to = in->used ? call_data(call, in).data : NULL;
+    MPI_Comm comm = call->comm;
+    MPI_Datatype type = call->pairing.element->handle;
+    int count = block_count(call, call->rank, call->rank);
+    CHECK(!call->in_place);
+    widen(out, call->by_types);
+    widen(in, call->by_types);
+    switch (call->collective) {
+    case REDUCE_SCATTER:
+        return IN_WIDE_FORM(Reduce_scatter, reduce_scatter, from, to, out->wide_counts, type,
+                            call->pairing.op);
+    case ALLGATHERV:
+        return IN_WIDE_FORM(Allgatherv, allgatherv, from, count, type, to, in->wide_counts,
+                            in->wide_places, type);
+    case ALLTOALLV:
+        if (call->by_types) {
+            return IN_WIDE_FORM(Alltoallw, alltoallw, from, out->wide_counts, out->wide_places,
+                                out->types, to, in->wide_counts, in->wide_places, in->types);
+        }
+        return IN_WIDE_FORM(Alltoallv, alltoallv, from, out->wide_counts, out->wide_places, type,
+                            to, in->wide_counts, in->wide_places, type);
+    case GATHERV:
+        return IN_WIDE_FORM(Gatherv, gatherv, from, count, type, to,
+                            in->used ? in->wide_counts : NULL, in->used ? in->wide_places : NULL,
+                            type, call->root);
+    case SCATTERV:
+        return IN_WIDE_FORM(Scatterv, scatterv, from, out->used ? out->wide_counts : NULL,
+                            out->used ? out->wide_places : NULL, type, to, count, type, call->root);
+    default:
+        FAIL("this collective has no arrays");
+    }
+}
+
+#endif
+
 /* An argument that MPI calls insignificant on this rank is NULL. */
 static int invoke(call_t *call, form_t form, MPI_Comm comm, char *send_image, char *receive_image)
 {
@@ -246,6 +302,12 @@ static int invoke(call_t *call, form_t form, MPI_Comm comm, char *send_image, ch
 static void invoke_on_buffers(call_t *call, form_t form)
 {
     call_describe(call);
+#if OMPI_MAJOR_VERSION >= 6
+    if (call->has_wide_arrays) {
+        CHECK_EQUAL(invoke_wide(call, form), MPI_SUCCESS);
+        return;
+    }
+#endif
     CHECK_EQUAL(invoke(call, form, call->comm, image_of(call, &call->send).data,
                        image_of(call, &call->receive).data),
                 MPI_SUCCESS);

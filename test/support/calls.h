@@ -51,6 +51,9 @@ typedef struct {
     /* For MPI_Alltoallw. */
     int offsets[CALL_MAX_RANKS];
     MPI_Datatype types[CALL_MAX_RANKS];
+    /* The counts, and the displacements or offsets, for MPI_..._c. */
+    MPI_Count wide_counts[CALL_MAX_RANKS];
+    MPI_Aint wide_places[CALL_MAX_RANKS];
     /* Both have guard bytes around the data. */
     gpu_buffer_t memory;
     gpu_buffer_t wanted;
@@ -68,6 +71,8 @@ typedef struct {
     bool in_place;
     /* An ALLTOALLV is made by MPI_Alltoallw. */
     bool by_types;
+    /* Arrays are passed to MPI_..._c, which needs Open MPI 6.0. The reference passes ints. */
+    bool has_wide_arrays;
     uint64_t seed;
     /* The same ranks in the same order, for the calls on host memory. NULL means `comm`. */
     MPI_Comm reference;

@@ -18,7 +18,7 @@ read_table() {
     awk -F ' *[|] *' -v series="$series" '
         !/^[|]/ { column = 0 }
         column && $2 !~ /^-+$/ { print $2 "|" $column }
-        $2 == "Family" { for (i = 3; i < NF; i++) if (index($i, series)) column = i }' "$page"
+        $2 == "Family" { for (i = 3; i < NF; i++) if ($i == series) column = i }' "$page"
 }
 
 complain() {

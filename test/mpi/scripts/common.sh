@@ -45,7 +45,7 @@ knows_links() {
 # Later jobs find no driver at all.
 hide_driver() {
     [[ $(LD_LIBRARY_PATH='' "$programs/which_driver") == emulator ]] || skip "this machine has a GPU"
-    ! /sbin/ldconfig -p | grep 'libcuda\.so\.1 ' || skip "this machine has a driver"
+    ! /sbin/ldconfig -p | grep -E 'libcuda\.so\.1 |libamdhip64\.so' || skip "this machine has a driver"
     unset CASE_DRIVER_LIBDIR LD_LIBRARY_PATH OMPI_MCA_accelerator
 }
 

@@ -5,7 +5,9 @@ source "$CASE_SOURCE/scripts/common.sh"
 
 tool=$CASE_BUILD/tools/gpuipc-info
 export PATH=${CASE_MPIRUN%/*}:$PATH LD_LIBRARY_PATH=$CASE_DRIVER_LIBDIR:$CASE_OMPI_LIBDIR
-export OMPI_MCA_mca_base_component_path=$CASE_SCRATCH/components:$CASE_OMPI_LIBDIR/openmpi
+export OMPI_MCA_mca_base_component_path=$CASE_SCRATCH/components
+# PMIx reads the path too, and warns of a directory that is not there.
+[[ ! -d $CASE_OMPI_LIBDIR/openmpi ]] || OMPI_MCA_mca_base_component_path+=:$CASE_OMPI_LIBDIR/openmpi
 
 # info ARGUMENT...: leaves the report in $output.
 info() {

@@ -4,9 +4,12 @@
 # shellcheck source=common.sh
 source "$CASE_SOURCE/scripts/common.sh"
 
+# Debian keeps it among the system's libraries.
+library=$CASE_OMPI_LIBDIR/libmpi.so.40
+[[ -e $library ]] || library=${library##*/}
+
 run_job() {
-    must_pass mca.btl=gpuipc,tcp mca.btl_tcp_if_include=lo summary=1 local_symbols \
-        "$CASE_OMPI_LIBDIR/libmpi.so.40"
+    must_pass mca.btl=gpuipc,tcp mca.btl_tcp_if_include=lo summary=1 local_symbols "$library"
     (($(grep -ac 'messages: host 1 (4 B)' "$output") == 2)) || fail "$job: gpuipc did not carry it"
 }
 

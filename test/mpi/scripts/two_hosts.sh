@@ -48,6 +48,8 @@ inside)
         sleep 0.05
     done
 
+    # Debian's parameter file keeps btl/tcp to the loopback interface.
+    export OMPI_MCA_btl_tcp_if_include=wire
     ranks=$((CASE_RANKS / 2))
     agent=(--prtemca plm_ssh_agent)
     ! is_openmpi_4 || agent=(--mca plm_rsh_agent)
