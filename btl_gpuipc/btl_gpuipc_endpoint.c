@@ -115,7 +115,7 @@ int mca_btl_gpuipc_register_error(mca_btl_base_module_t *btl,
     if (module->endpoints != NULL) {
         mca_btl_gpuipc_windows_review();
         if (!module->knows_strangers &&
-            opal_process_info.num_local_peers + 1 >= gpuipc_launcher_job_size()) {
+            (uint32_t) opal_process_info.num_local_peers + 1 >= gpuipc_launcher_job_size()) {
             gpuipc_accelerator_claim_support();
         }
     }

@@ -140,10 +140,12 @@ EXTRA_DIST += scripts/accelerator.sh
 # What comes with Open MPI 6.0.
 check_PROGRAMS += coll_large_counts coll_memory_kinds standard_abi
 if HAVE_STANDARD_ABI
-standard_abi_CPPFLAGS = -DHAVE_STANDARD_ABI -I$(STANDARD_ABI_INCDIR) $(AM_CPPFLAGS)
-standard_abi_LDADD = $(support) -ldl -L$(OMPI_LIBDIR) -l:libmpi_abi.so
-standard_abi_LINK = $(LINK) -Wl,-rpath-link,$(OMPI_LIBDIR)
+abi_flags = -DHAVE_STANDARD_ABI -I$(STANDARD_ABI_INCDIR)
+abi_library = -L$(OMPI_LIBDIR) -l:libmpi_abi.so
 endif
+standard_abi_CPPFLAGS = $(abi_flags) $(AM_CPPFLAGS)
+standard_abi_LDADD = $(support) $(abi_library) -ldl
+standard_abi_LINK = $(LINK) -Wl,-rpath-link,$(OMPI_LIBDIR)
 
 # The table in docs/calls.md.
 check_PROGRAMS += call_table
