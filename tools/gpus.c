@@ -46,11 +46,21 @@ static const gpuipc_device_t *start_vendor(const gpuipc_vendor_t *vendor,
     return driver->devices > 0 ? device : NULL;
 }
 
-/* The vendor that Open MPI has chosen, or else any that has a GPU. */
-static const gpuipc_device_t *find_driver(gpus_t *gpus, const char *accelerator)
+static const gpuipc_vendor_t *chosen_vendor(const openmpi_t *mpi)
 {
-    const gpuipc_vendor_t *chosen =
-        accelerator != NULL ? gpuipc_vendor_of_accelerator(accelerator) : NULL;
+    if (mpi->accelerator == NULL || strcmp(mpi->accelerator, "gpuipc") != 0) {
+        return mpi->accelerator != NULL ? gpuipc_vendor_of_accelerator(mpi->accelerator) : NULL;
+    }
+    char *name = openmpi_parameter(mpi, "btl_gpuipc_vendor");
+    const gpuipc_vendor_t *vendor = name != NULL ? gpuipc_vendor_named(name) : NULL;
+    free(name);
+    return vendor;
+}
+
+/* The vendor that Open MPI or the user has chosen, or else any that has a GPU. */
+static const gpuipc_device_t *find_driver(gpus_t *gpus, const openmpi_t *mpi)
+{
+    const gpuipc_vendor_t *chosen = chosen_vendor(mpi);
     const gpuipc_vendor_t *const vendors[] = {gpuipc_vendor_named("cuda"),
                                               gpuipc_vendor_named("hip")};
     for (size_t i = 0; i < sizeof(vendors) / sizeof(vendors[0]); i++) {
@@ -161,7 +171,7 @@ static int be_exporter(void *argument)
     const trial_t *trial = argument;
     gpus_t *gpus = trial->gpus;
     close(trial->line[0]);
-    const gpuipc_device_t *device = find_driver(gpus, trial->mpi->accelerator);
+    const gpuipc_device_t *device = find_driver(gpus, trial->mpi);
     if (device == NULL) {
         return EXIT_SUCCESS;
     }

@@ -58,6 +58,10 @@ static void add_side(bytes_t *bytes, const call_t *call, const side_t *side)
     bool has_gaps = element->size != (largest > 1 ? element->extent : (size_t) span);
     bytes->gaps |= has_gaps;
     *(gpu_kind_is_host(side->memory.kind) ? &bytes->host : &bytes->device) = true;
+    /* Asking what HIP can map would start it. */
+    if (gpu_kind_is_host(side->memory.kind)) {
+        return;
+    }
     bool overwrites_input =
         call->in_place && (collective == ALLTOALL || collective == ALLTOALLV ||
                            collective == REDUCE_SCATTER || collective == REDUCE_SCATTER_BLOCK);
@@ -135,7 +139,7 @@ bool call_check_path(const call_t *call, const char *obstacle)
              (size_t) call->receive.counts[0] * call->pairing.element->size >= 4 * KIB;
     bool all_suit = !on_any_rank(call, !suits || !bytes.device);
     bool needs_kernel = reduces || on_any_rank(call, bytes.gaps);
-    if (obstacle == NULL && needs_kernel && !gpu_runs_our_kernels()) {
+    if (obstacle == NULL && bytes.device && needs_kernel && !gpu_runs_our_kernels()) {
         obstacle = "fallback_coll_resources";
     }
     call_describe(call);

@@ -28,7 +28,8 @@ void test_start_on_cards(void)
 
 bool open_mpi_uses(int device)
 {
-    return device == 0 && gpu_is_hip();
+    const char *accelerator = getenv("OMPI_MCA_accelerator");
+    return device == 0 && accelerator != NULL && strcmp(accelerator, "rocm") == 0;
 }
 
 bool cards_have_peer_access(int a, int b)

@@ -15,7 +15,7 @@ void cards_show(const char *list);
 /* As test_start, but the ranks take the devices in turn. */
 void test_start_on_cards(void);
 
-/* With HIP, ob1 makes streams in MPI_Init, on device 0 unless the program has chosen another. */
+/* With accelerator/rocm, ob1 makes streams in MPI_Init, on device 0 unless another is chosen. */
 bool open_mpi_uses(int device);
 
 bool cards_have_peer_access(int a, int b);

@@ -11,6 +11,7 @@ must_pass --mca pml ob1 -- every_path
 must_pass --mca pml ^ucx --mca osc ^ucx --mca btl ^uct --mca btl_base_verbose 50 -- every_path
 must_say 'gpuipc: .*by the direct path'
 
-must_pass OMPI_MCA_pml=ob1 "OMPI_MCA_opal_cuda_support=${OMPI_MCA_opal_cuda_support:+true}" \
+cuda_support=${OMPI_MCA_opal_cuda_support:-}
+must_pass OMPI_MCA_pml=ob1 "OMPI_MCA_opal_cuda_support=${cuda_support/1/true}" \
     mca.btl_base_verbose=10 every_path
 must_say 'gpuipc:'

@@ -9,7 +9,8 @@ must_pass enable=0 summary=1 ring_size=banana mca.coll_gpuipc_algorithm=banana m
 must_say 'gpuipc: stepping aside: btl_gpuipc_enable is off'
 ! says 'summary of rank' || fail "a component started"
 
-must_pass enable=no mca.btl=gpuipc,self,vader host_only others
+# One who names a vendor is told why it is not served.
+must_pass OMPI_MCA_btl_gpuipc_vendor= enable=no mca.btl=gpuipc,self,vader host_only others
 ! says 'gpuipc:' || fail "it is not silent"
 
 must_fail enable=0 mca.btl=gpuipc host_only others
