@@ -81,9 +81,10 @@ AC_DEFUN([GPUIPC_OMPI_FLAGS], [
         ["-L$OMPI_LIBDIR -Wl,-rpath,$OMPI_LIBDIR -Wl,--enable-new-dtags $MPI_LIBRARIES"])
     dnl A program may load MPI with RTLD_LOCAL, so the plugin must name the libraries whose symbols
     dnl it uses. The loader does without an auxiliary one that it cannot find. So the plugin still
-    dnl loads in another series, and can say that it does not fit. Only 6.0 has libopen_mpi.
+    dnl loads in another series, and can say that it does not fit. 6.0's libopen_mpi comes with its
+    dnl libmpi. If it were named, 4.1 would find it among the system's, and fail to load it.
     OMPI_LIBS=
-    for gpuipc_library in libopen-pal.so libopen_mpi.so libmpi.so; do
+    for gpuipc_library in libopen-pal.so libmpi.so; do
         ompi_soname=`$OBJDUMP -p "$OMPI_LIBDIR/$gpuipc_library" 2>/dev/null |
             sed -n 's/^ *SONAME *//p'`
         OMPI_LIBS="$OMPI_LIBS${ompi_soname:+ -Wl,--auxiliary=$ompi_soname}"
