@@ -179,7 +179,7 @@ mca_coll_base_module_t *mca_coll_gpuipc_module_create(ompi_communicator_t *comm)
     }
     if (gpuipc_communicator_is_for_host(comm) && !mca_coll_gpuipc_spans_nodes(comm)) {
         module->votes[MCA_COLL_GPUIPC_BLOCKING] = open_sequences(module, comm);
-        OBJ_RELEASE(module);
+        OBJ_RELEASE(module); // NOLINT(clang-analyzer-unix.Malloc): this is its only reference.
         return NULL;
     }
     return &module->super;
