@@ -58,6 +58,10 @@ static void add_side(bytes_t *bytes, const call_t *call, const side_t *side)
     bool has_gaps = element->size != (largest > 1 ? element->extent : (size_t) span);
     bytes->gaps |= has_gaps;
     *(gpu_kind_is_host(side->memory.kind) ? &bytes->host : &bytes->device) = true;
+    /* Asking what HIP can map would start it. */
+    if (gpu_kind_is_host(side->memory.kind)) {
+        return;
+    }
     bool overwrites_input =
         call->in_place && (collective == ALLTOALL || collective == ALLTOALLV ||
                            collective == REDUCE_SCATTER || collective == REDUCE_SCATTER_BLOCK);
@@ -105,7 +109,13 @@ static bool check_passed(const call_t *call, bytes_t bytes, const char *obstacle
     uint64_t passed = counter_delta("coll_passed_calls");
     /* The component does not take these calls where they can never run on the device. */
     if (obstacle != NULL && strcmp(obstacle, "fallback_coll_communicator") == 0) {
-        check_call_counts(0, 0, 0);
+        /* In 6.0, coll/han makes each of these two of one such call within the node. */
+        bool has_part = OMPI_MAJOR_VERSION >= 6 && call->form == BLOCKING &&
+                        (call->collective == GATHERV || call->collective == SCATTERV);
+        uint64_t on_device = counter_delta("coll_device_calls");
+        CHECK_AT_MOST(on_device + passed, has_part);
+        CHECK_EQUAL(counter_delta(obstacle), 0);
+        check_call_counts(on_device, 0, passed);
         return false;
     }
     /* Of a rank with both host and device buffers, it looks at only one. */
@@ -129,7 +139,7 @@ bool call_check_path(const call_t *call, const char *obstacle)
              (size_t) call->receive.counts[0] * call->pairing.element->size >= 4 * KIB;
     bool all_suit = !on_any_rank(call, !suits || !bytes.device);
     bool needs_kernel = reduces || on_any_rank(call, bytes.gaps);
-    if (obstacle == NULL && needs_kernel && !gpu_runs_our_kernels()) {
+    if (obstacle == NULL && bytes.device && needs_kernel && !gpu_runs_our_kernels()) {
         obstacle = "fallback_coll_resources";
     }
     call_describe(call);

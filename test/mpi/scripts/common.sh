@@ -21,6 +21,11 @@ is_openmpi_4() {
     [[ -e ${CASE_MPIRUN%/*}/orted ]]
 }
 
+openmpi_series() {
+    "${CASE_MPIRUN%/*}/ompi_info" --parsable 2>/dev/null |
+        sed -n 's/^ompi:version:full:\([0-9]*\.[0-9]*\).*/\1/p'
+}
+
 # Whether Open MPI's own support for CUDA is there, and on. conda's is off, and a distribution has none.
 has_cuda_support() {
     "${CASE_MPIRUN%/*}/ompi_info" --parsable --param opal all --level 9 2>&1 |
@@ -40,7 +45,7 @@ knows_links() {
 # Later jobs find no driver at all.
 hide_driver() {
     [[ $(LD_LIBRARY_PATH='' "$programs/which_driver") == emulator ]] || skip "this machine has a GPU"
-    ! /sbin/ldconfig -p | grep 'libcuda\.so\.1 ' || skip "this machine has a driver"
+    ! /sbin/ldconfig -p | grep -E 'libcuda\.so\.1 |libamdhip64\.so' || skip "this machine has a driver"
     unset CASE_DRIVER_LIBDIR LD_LIBRARY_PATH OMPI_MCA_accelerator
 }
 
