@@ -9,7 +9,4 @@ SUBDIRS += test
 EXTRA_DIST = LICENSE README.md docs \
 	autogen.sh contrib/build-kernels contrib/ompi-headers contrib/quickstart contrib/quickstart.d
 
-distclean-local:
-	rm -rf missing-headers
-
 AM_DISTCHECK_CONFIGURE_FLAGS = $(DEPENDENCY_OPTIONS)

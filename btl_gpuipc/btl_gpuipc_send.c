@@ -171,7 +171,6 @@ static void sent_late(gpuipc_outgoing_t *record, bool at_end)
     complete(frag);
 }
 
-/* ob1 numbers its messages, and puts those that overtake each other back in order. */
 static bool send_in_burst(frag_t *frag)
 {
     unsigned char *to = frag->bytes + frag->segments[0].seg_len - frag->source_size;

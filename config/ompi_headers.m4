@@ -1,7 +1,7 @@
 dnl Open MPI's internal headers. They are the installed ones, completed from the source tree of
 dnl the same release; or, where none are installed, those of a configured source tree of the same
-dnl series. Those that contrib/ompi-headers made come before any that are installed. An
-dnl installed 6.0 may also be completed from a tree of 5.0, which gives the pthreads headers alone.
+dnl series. Those that contrib/ompi-headers made come before any that are installed. Last come
+dnl our stand-ins for the few that Open MPI never installs.
 dnl Substitutes OMPI_CPPFLAGS, OMPI_HEADERS (where opal_config.h is) and OMPI_SOURCE.
 
 AC_DEFUN([GPUIPC_OMPI_HEADERS], [
@@ -26,7 +26,6 @@ AC_DEFUN([GPUIPC_OMPI_HEADERS], [
 --with-ompi-source=DIR the tree that Open MPI was built in, or what contrib/ompi-headers
 makes. Or rebuild Open MPI with --with-devel-headers.])])
     AS_IF([test -n "$OMPI_SOURCE"], [GPUIPC_OMPI_SOURCE_VERSION])
-    GPUIPC_OMPI_THREAD_HEADERS
     GPUIPC_OMPI_LAYOUT
 ])
 
@@ -39,6 +38,7 @@ AC_DEFUN([GPUIPC_OMPI_CPPFLAGS], [
     dnl In 4.1, the headers of libmpi include those of its launcher.
     AS_IF([test -n "$OMPI_SOURCE" && test -d "$OMPI_SOURCE/orte/include"],
         [GPUIPC_ADD_INCLUDE([OMPI_CPPFLAGS], [$OMPI_SOURCE/orte/include])])
+    GPUIPC_ADD_INCLUDE([OMPI_CPPFLAGS], [`cd "$srcdir" && pwd`/plugin/compat/missing])
     AC_SUBST([OMPI_CPPFLAGS])
     AC_SUBST([OMPI_HEADERS])
 
@@ -85,41 +85,13 @@ AC_DEFUN([GPUIPC_OMPI_SOURCE_VERSION], [
             [Unpack Open MPI $ompi_version and give its top directory with --with-ompi-source=DIR.])])
     ompi_source_version=`sed -n -e 's/^major=//p' -e 's/^minor=//p' -e 's/^release=//p' \
         "$OMPI_SOURCE/VERSION" | paste -s -d . -`
-    AS_IF([test -n "$ompi_installed_headers" &&
-           test "${ompi_source_version%.*} $ompi_series" = "5.0 6.0"],
-        [GPUIPC_OMPI_BORROW_THREAD_HEADERS],
-        [test -n "$ompi_installed_headers"],
+    AS_IF([test -n "$ompi_installed_headers"],
         [test "$ompi_source_version" = "$ompi_version"],
         [test "${ompi_source_version%.*}" = "${ompi_version%.*}"])
     AS_IF([test $? -ne 0],
         [GPUIPC_FAIL([$OMPI_SOURCE is the source of Open MPI $ompi_source_version, but $ompi_version is installed
 in $ompi_prefix.],
             [Unpack Open MPI $ompi_version and give its top directory with --with-ompi-source=DIR.])])
-])
-
-dnl Their types are the same in both series. A directory that holds nothing else takes the tree's
-dnl place, so that no other header of 5.0 can be found. Debian's 6.0 also lacks the header from which
-dnl op.h takes one conversion, for a function that gpuipc does not call, so that is defined here.
-AC_DEFUN([GPUIPC_OMPI_BORROW_THREAD_HEADERS], [
-    ompi_thread_dir=opal/mca/threads/pthreads
-    rm -rf missing-headers
-    AS_MKDIR_P([missing-headers/$ompi_thread_dir])
-    cp "$OMPI_SOURCE/$ompi_thread_dir"/*.h missing-headers/$ompi_thread_dir 2>&AS_MESSAGE_LOG_FD
-    AS_MKDIR_P([missing-headers/ompi/mpi/fortran/base])
-    AS_ECHO(["@%:@define OMPI_INT_2_FINT(value) ((MPI_Fint) (value))"]) \
-        >missing-headers/ompi/mpi/fortran/base/fint_2_int.h
-    OMPI_SOURCE=`pwd`/missing-headers
-])
-
-AC_DEFUN([GPUIPC_OMPI_THREAD_HEADERS], [
-    ompi_thread_header=`sed -n 's/^#define MCA_threads_base_include_HEADER "\(.*\)"/\1/p' \
-        "$OMPI_HEADERS/opal_config.h"`
-    GPUIPC_FIND_HEADER([ompi_thread_dir], [$ompi_thread_header], [$OMPI_HEADERS $OMPI_SOURCE])
-    AS_IF([test -n "$ompi_thread_header" && test -z "$ompi_thread_dir"],
-        [GPUIPC_FAIL([$ompi_thread_header is missing.
-Open MPI does not install it, even with --with-devel-headers.],
-[Unpack Open MPI $ompi_version and give its top directory with --with-ompi-source=DIR.
-The tree need not be configured or built. For Open MPI 6.0, one of 5.0 serves too.])])
 ])
 
 dnl Debugging changes the layout of every object, and CUDA support that of a BTL module.

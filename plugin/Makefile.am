@@ -17,3 +17,5 @@ libplugin_la_SOURCES = \
 	wraps/pml.c wraps/pml.h wraps/pml_request.c \
 	wraps/pml_request.h wraps/receive_lengths.c wraps/receive_lengths.h
 libplugin_la_LIBADD = ../common/libcommon.la
+
+EXTRA_DIST = compat/missing

@@ -15,6 +15,9 @@ enum {
 typedef struct {
     gpuipc_fifo_t records;
     _Atomic uint32_t count;
+    /* Those that have left, and whose `sent` is due. The channel's count includes them. */
+    gpuipc_fifo_t written;
+    _Atomic bool has_written;
 } pending_t;
 
 void gpuipc_channel_init(gpuipc_channel_t *channel, const gpuipc_env_t *env, gpuipc_node_t *node)
@@ -81,7 +84,7 @@ static bool write_record(const gpuipc_channel_t *channel, gpuipc_peer_t *peer,
 static bool has_pending(const gpuipc_channel_t *channel, gpuipc_peer_t *peer)
 {
     const pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);
-    return atomic_load_explicit(&pending->count, memory_order_relaxed) > 0;
+    return atomic_load_explicit(&pending->count, memory_order_acquire) > 0;
 }
 
 bool gpuipc_channel_reserve(gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_t tag,
@@ -127,26 +130,47 @@ void gpuipc_channel_send(gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_
     }
 }
 
-/* Sends those of the peer's pending records that fit, and counts them. True if that was all. */
+/* Under the lock. False if the inbox is full. */
+static bool write_pending(const gpuipc_channel_t *channel, gpuipc_peer_t *peer)
+{
+    pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);
+    while (pending->records.first != NULL) {
+        const gpuipc_outgoing_t *record =
+            GPUIPC_CONTAINER(pending->records.first, gpuipc_outgoing_t, item);
+        if (record->is_incomplete || !write_record(channel, peer, record)) {
+            return record->is_incomplete;
+        }
+        gpuipc_fifo_push(&pending->written, gpuipc_fifo_pop(&pending->records));
+        atomic_store_explicit(&pending->has_written, true, memory_order_relaxed);
+        atomic_fetch_sub(&pending->count, 1);
+    }
+    return true;
+}
+
+void gpuipc_channel_complete(gpuipc_channel_t *channel, gpuipc_peer_t *peer,
+                             gpuipc_outgoing_t *record)
+{
+    gpuipc_lock(&channel->lock);
+    record->is_incomplete = false;
+    (void) write_pending(channel, peer);
+    gpuipc_unlock(&channel->lock);
+}
+
+/* Sends those of the peer's pending records that fit, and counts them. False if one did not. */
 static bool retry(gpuipc_channel_t *channel, gpuipc_peer_t *peer, bool at_end, int *count)
 {
     pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);
-    gpuipc_fifo_t sent = {0};
     gpuipc_lock(&channel->lock);
-    while (pending->records.first != NULL &&
-           write_record(channel, peer,
-                        GPUIPC_CONTAINER(pending->records.first, gpuipc_outgoing_t, item))) {
-        gpuipc_fifo_push(&sent, gpuipc_fifo_pop(&pending->records));
-        atomic_fetch_sub(&pending->count, 1);
-        atomic_fetch_sub(&channel->pending_count, 1);
-    }
-    bool was_all = pending->records.first == NULL;
+    bool had_room = write_pending(channel, peer);
+    gpuipc_fifo_t sent = gpuipc_fifo_take(&pending->written);
+    atomic_store_explicit(&pending->has_written, false, memory_order_relaxed);
     gpuipc_unlock(&channel->lock);
     for (; sent.first != NULL; ++*count) {
         gpuipc_outgoing_t *record = GPUIPC_FIFO_POP(&sent, gpuipc_outgoing_t, item);
+        atomic_fetch_sub(&channel->pending_count, 1);
         record->sent(record, at_end);
     }
-    return was_all;
+    return had_room;
 }
 
 int gpuipc_channel_send_pending(gpuipc_channel_t *channel)
@@ -155,7 +179,9 @@ int gpuipc_channel_send_pending(gpuipc_channel_t *channel)
     gpuipc_peer_t *peer = NULL;
     while (atomic_load_explicit(&channel->pending_count, memory_order_relaxed) > 0 &&
            (peer = gpuipc_node_walk(channel->node, peer)) != NULL) {
-        if (has_pending(channel, peer)) {
+        const pending_t *pending = gpuipc_peer_room(peer, channel->in_peers);
+        if (has_pending(channel, peer) ||
+            atomic_load_explicit(&pending->has_written, memory_order_relaxed)) {
             (void) retry(channel, peer, false, &count);
         }
     }

@@ -37,6 +37,8 @@ typedef struct gpuipc_outgoing {
     struct iovec parts[2];
     /* For one that was pending. `at_end` means that it went as its peer was dropped. */
     void (*sent)(struct gpuipc_outgoing *record, bool at_end);
+    /* It keeps its place among the pending ones until gpuipc_channel_complete. */
+    bool is_incomplete;
     gpuipc_fifo_item_t item;
 } gpuipc_outgoing_t;
 
@@ -69,6 +71,9 @@ bool gpuipc_channel_try_send(gpuipc_channel_t *channel, gpuipc_peer_t *peer,
 /* Makes the record pending. It is the channel's until `sent` is called. */
 void gpuipc_channel_send_later(gpuipc_channel_t *channel, gpuipc_peer_t *peer,
                                gpuipc_outgoing_t *record);
+/* Sends it and those behind it, as far as they fit. Their `sent` is left to progress. */
+void gpuipc_channel_complete(gpuipc_channel_t *channel, gpuipc_peer_t *peer,
+                             gpuipc_outgoing_t *record);
 /* Sends now, or keeps a copy pending. */
 void gpuipc_channel_send(gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_t tag, void *body,
                          size_t size);
@@ -80,7 +85,7 @@ extern _Thread_local bool gpuipc_is_receiving;
 int gpuipc_channel_receive(gpuipc_channel_t *channel);
 int gpuipc_channel_send_pending(gpuipc_channel_t *channel);
 
-/* Waits until nothing is pending for a peer that is being dropped. */
+/* For a peer that is being dropped: waits until its first pending record, if any, is incomplete. */
 void gpuipc_channel_flush(gpuipc_channel_t *channel, gpuipc_peer_t *peer);
 /* Tells the peers that the inbox is read no more, so that none waits for room in it. */
 void gpuipc_channel_close(gpuipc_channel_t *channel);

@@ -19,10 +19,6 @@ struct gpuipc_bursts {
     _Atomic uint32_t in_a_row;
     _Atomic uint32_t before;
     _Atomic uint32_t copying;
-    /* Guards the records that have left, and whose senders have yet to hear of it. */
-    gpuipc_lock_t lock;
-    gpuipc_fifo_t sent;
-    _Atomic bool any_sent;
 };
 
 typedef struct {
@@ -65,6 +61,7 @@ static int take_slot(const gpuipc_bursts_t *bursts, gpuipc_workspace_t *workspac
 
 static void end_send(send_t *send)
 {
+    gpuipc_channel_complete(&send->bursts->engine->channel, send->peer, send->record);
     atomic_fetch_and(&send->workspace->burst_slots_taken, ~((uint64_t) 1 << send->slot));
     atomic_fetch_sub(&send->workspace->users, 1);
     atomic_fetch_sub(&send->bursts->watch->copies, 1);
@@ -75,16 +72,7 @@ static void end_send(send_t *send)
 static void copied(gpuipc_op_t *op)
 {
     send_t *send = GPUIPC_CONTAINER(op, send_t, op);
-    gpuipc_bursts_t *bursts = send->bursts;
     memcpy(send->to, slot_of(send), send->size);
-    if (gpuipc_channel_try_send(&bursts->engine->channel, send->peer, send->record)) {
-        gpuipc_lock(&bursts->lock);
-        gpuipc_fifo_push(&bursts->sent, &send->record->item);
-        atomic_store(&bursts->any_sent, true);
-        gpuipc_unlock(&bursts->lock);
-    } else {
-        gpuipc_channel_send_later(&bursts->engine->channel, send->peer, send->record);
-    }
     end_send(send);
 }
 
@@ -119,29 +107,18 @@ bool gpuipc_burst_send(gpuipc_bursts_t *bursts, gpuipc_peer_t *peer, gpuipc_outg
     atomic_fetch_add(&workspace->users, 1);
     atomic_fetch_add(&bursts->copying, 1);
     gpuipc_stream_watch_add_copy(bursts->watch);
+    record->is_incomplete = true;
+    gpuipc_channel_send_later(&engine->channel, peer, record);
     if (gpuipc_workspace_submit(workspace, bursts->stream, &send->op, &copy) != GPUIPC_OK) {
+        gpuipc_sync_copy_with_host(&engine->sync_copies, NULL, to, from, size, false);
         end_send(send);
-        return false;
+        return true;
     }
     gpuipc_count_one(engine->env, GPUIPC_COUNT_BURST_SENDS);
     if (atomic_load(&bursts->in_a_row) % SENDS_PER_POLL == 0) {
         (void) gpuipc_workspace_poll(workspace, 1U << bursts->stream);
     }
     return true;
-}
-
-static int report_sent(gpuipc_bursts_t *bursts, bool at_end)
-{
-    int count = 0;
-    gpuipc_lock(&bursts->lock);
-    gpuipc_fifo_t sent = gpuipc_fifo_take(&bursts->sent);
-    atomic_store(&bursts->any_sent, false);
-    gpuipc_unlock(&bursts->lock);
-    for (; sent.first != NULL; count++) {
-        gpuipc_outgoing_t *record = GPUIPC_FIFO_POP(&sent, gpuipc_outgoing_t, item);
-        record->sent(record, at_end);
-    }
-    return count;
 }
 
 static int poll(void *state)
@@ -159,9 +136,7 @@ static int poll(void *state)
             atomic_store(&bursts->before, (uint32_t) gpuipc_max(before / 2, LEAST_BEFORE));
         }
     }
-    return atomic_load_explicit(&bursts->any_sent, memory_order_relaxed)
-               ? report_sent(bursts, false)
-               : 0;
+    return 0;
 }
 
 /* The program may have freed the requests. */
@@ -174,20 +149,14 @@ static void drop_peer(void *state, gpuipc_peer_t *peer)
     gpuipc_channel_flush(&bursts->engine->channel, peer);
 }
 
-static void destroy(void *state)
-{
-    (void) report_sent(state, true);
-}
-
 gpuipc_bursts_t *gpuipc_bursts_add(gpuipc_engine_t *engine, gpuipc_stream_watch_t *watch)
 {
-    const gpuipc_feature_t feature = {.poll = poll, .drop_peer = drop_peer, .destroy = destroy};
+    const gpuipc_feature_t feature = {.poll = poll, .drop_peer = drop_peer};
     gpuipc_bursts_t *bursts = gpuipc_engine_add_feature(engine, feature, sizeof(*bursts));
     *bursts = (gpuipc_bursts_t){.engine = engine,
                                 .watch = watch,
                                 .stream = gpuipc_gpus_add_stream(&engine->gpus),
-                                .before = LEAST_BEFORE,
-                                .lock = GPUIPC_LOCK_INITIALIZER(GPUIPC_LOCK_QUEUE)};
+                                .before = LEAST_BEFORE};
     watch->streams |= 1U << bursts->stream;
     return bursts;
 }

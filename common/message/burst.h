@@ -4,8 +4,8 @@
  * fifth send with no progress in between, the copy is only started, and the record leaves when a
  * poll sees its end. If the program has left MPI by then, a thread sends it.
  *
- * Such a record may be overtaken by later ones. The engine owns the object, and any thread may call
- * it.
+ * Later records to that peer wait behind it, and leave with it. The engine owns the object, and any
+ * thread may call it.
  */
 #ifndef GPUIPC_MESSAGE_BURST_H
 #define GPUIPC_MESSAGE_BURST_H
@@ -22,7 +22,7 @@ bool gpuipc_burst_takes(gpuipc_bursts_t *bursts, const gpuipc_peer_t *peer, size
 
 /*
  * Copies `size` bytes from the device to `to`, which is part of the record, and then sends that.
- * Progress calls its `sent`. After false nothing has happened.
+ * Progress calls its `sent`. After false, for a source on the host, nothing has happened.
  */
 bool gpuipc_burst_send(gpuipc_bursts_t *bursts, gpuipc_peer_t *peer, gpuipc_outgoing_t *record,
                        void *to, void *from, size_t size);

@@ -26,6 +26,8 @@ struct gpuipc_messages {
     gpuipc_staging_t staging;
     gpuipc_writes_t *writes;
     uint32_t stream;
+    /* A scatter waits for room on the card, and must not hold back the copy engine. */
+    uint32_t scatter_stream;
     size_t in_peers;
     /* Guards the places, and the list of gets for the next poll. */
     gpuipc_lock_t lock;
@@ -160,17 +162,17 @@ static void read_directly(gpuipc_get_t *get)
 {
     gpuipc_messages_t *messages = get->messages;
     gpuipc_remote_copy_t *copy = &get->copy;
+    uint32_t stream = copy->scatter != NULL ? messages->scatter_stream : messages->stream;
     get->state = GPUIPC_GET_COPYING;
     if (get->facts.to_self) {
-        if (!gpuipc_remote_copy_submit(copy, messages->stream, (char *) (uintptr_t) copy->remote,
-                                       false)) {
+        if (!gpuipc_remote_copy_submit(copy, stream, (char *) (uintptr_t) copy->remote, false)) {
             gpuipc_remote_count_fallback(messages->engine->env, GPUIPC_REMOTE_COPY_FAILED);
             finish(get, false);
         }
         return;
     }
     gpuipc_remote_outcome_t outcome =
-        gpuipc_remote_copy_start(&messages->engine->remote, copy, messages->stream);
+        gpuipc_remote_copy_start(&messages->engine->remote, copy, stream);
     if (outcome != GPUIPC_REMOTE_STARTED && outcome != GPUIPC_REMOTE_ASKING) {
         gpuipc_remote_count_fallback(messages->engine->env, outcome);
         get->facts.unmappable = true;
@@ -369,6 +371,7 @@ gpuipc_messages_t *gpuipc_messages_add(gpuipc_engine_t *engine)
         gpuipc_engine_add_feature(engine, (gpuipc_feature_t){.poll = poll}, sizeof(*messages));
     messages->engine = engine;
     messages->stream = gpuipc_gpus_add_stream(&engine->gpus);
+    messages->scatter_stream = gpuipc_gpus_add_stream(&engine->gpus);
     messages->in_peers = gpuipc_node_reserve_in_peers(node, sizeof(sender_t));
     gpuipc_lock_init(&messages->lock, GPUIPC_LOCK_QUEUE);
     messages->staging = (gpuipc_staging_t){

@@ -38,7 +38,7 @@ static void convert(const gpuipc_host_copy_t *copy, size_t size)
 void gpuipc_host_copy_begin(gpuipc_host_copy_t *copy, gpuipc_pml_message_t *message)
 {
     size_t size = message->count * message->type->super.size;
-    *copy = (gpuipc_host_copy_t){.bytes = gpuipc_must_allocate(&gpuipc_runtime.env, size + 1),
+    *copy = (gpuipc_host_copy_t){.bytes = gpuipc_must_allocate(&gpuipc_runtime.env, size + 2),
                                  .on_device = *message};
     if (message->sends) {
         convert(copy, size);
@@ -48,7 +48,7 @@ void gpuipc_host_copy_begin(gpuipc_host_copy_t *copy, gpuipc_pml_message_t *mess
     message->type = MPI_BYTE;
     if (!message->sends && gpuipc_ob1_is_selected()) {
         message->count = 1;
-        message->type = copy->type_with_gap = gpuipc_datatype_with_gap(size);
+        message->type = copy->type_with_gap = gpuipc_datatype_with_gap(size > 1 ? size : 2);
     }
 }
 

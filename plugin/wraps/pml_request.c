@@ -239,7 +239,12 @@ static bool has_ended(request_t *request)
     if (bytes > 0 && !gpuipc_packed_message_copy(&request->packed, bytes, true)) {
         return false;
     }
-    request->super.req_status = below->req_status;
+    ompi_status_public_t *status = &request->super.req_status;
+    *status = below->req_status;
+    /* The host copy of one byte has room for two, or it could have no gap. */
+    if (received == 1 && status->_ucount > 1) {
+        status->MPI_ERROR = MPI_ERR_TRUNCATE;
+    }
     return true;
 }
 

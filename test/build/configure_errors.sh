@@ -65,11 +65,6 @@ rm "$ompi/headers/opal_config.h"
 refused "has no internal headers" "--with-devel-headers" --with-ompi="$ompi" --with-ompi-source=
 
 make_ompi
-rm -rf "$ompi/headers/opal/mca/threads/pthreads"
-refused "threads_pthreads_threads.h is missing" "--with-ompi-source=DIR" \
-    --with-ompi="$ompi" --with-ompi-source=
-
-make_ompi
 flip OPAL_ENABLE_DEBUG
 refused "about --enable-debug" "ompi_info --config" --with-ompi="$ompi"
 
@@ -106,13 +101,3 @@ refused "-fsanitize=banana" "--enable-sanitizer=thread" --enable-sanitizer=banan
 
 make_ompi
 configure --with-ompi="$ompi" || fail "the stand-in Open MPI is refused even when nothing is wrong"
-
-# A tree of 5.0 completes an installed 6.0, and is itself on no include path.
-[[ -d $ompi_thread_headers ]] || exit 0
-mkdir -p "$sandbox/other/opal/mca/threads/pthreads"
-printf 'major=5\nminor=0\nrelease=7\n' >"$sandbox/other/VERSION"
-make_ompi 's/Open MPI [0-9.]*/Open MPI 6.0.0rc2/'
-cp "$ompi_thread_headers"/*.h "$sandbox/other/opal/mca/threads/pthreads"
-rm -rf "$ompi/headers/opal/mca/threads/pthreads"
-configure --with-ompi="$ompi" --with-ompi-source="$sandbox/other" || fail "6.0 with a tree of 5.0"
-! grep "^OMPI_CPPFLAGS = .*$sandbox/other" "$sandbox/build/Makefile" || fail "5.0 may stand in for 6.0"

@@ -51,6 +51,53 @@ static void fill(gpu_buffer_t buffer, gpu_buffer_t on_host)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* ob1 puts messages that overtake each other back in order, but not where its count wraps. */
+static void cross_the_wrap(gpu_buffer_t buffer, gpu_buffer_t on_host, MPI_Request *requests)
+{
+    MPI_Comm comm;
+    test_step("a burst crosses the end of ob1's sequence numbers");
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    fill(buffer, on_host);
+    for (int i = 0; i < UINT16_MAX - 20; i++) {
+        world_rank == 0 ? MPI_Send(NULL, 0, MPI_BYTE, 1, 0, comm)
+                        : MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int i = 0; i < MESSAGES; i++) {
+        gpu_buffer_t message = message_in(world_rank == 0 && i % 5 == 4 ? on_host : buffer, i);
+        world_rank == 0
+            ? MPI_Isend(message.data, (int) message.size, MPI_BYTE, 1, 0, comm, &requests[i])
+            : MPI_Irecv(message.data, (int) message.size, MPI_BYTE, 0, 0, comm, &requests[i]);
+    }
+    wait_all(MESSAGES, requests);
+    MPI_Comm_free(&comm);
+}
+
+/* A blocking send that has returned needs no more of its sender, whatever came before it. */
+static void fill_the_inbox(gpu_buffer_t buffer, gpu_buffer_t on_host, MPI_Request *requests)
+{
+    enum {
+        BURST = 8
+    };
+    test_step("blocking sends behind a burst fill the inbox");
+    int count = (int) (test_parameter("inbox_size", 512 * KIB) / (EAGER_MAX + 128));
+    fill(buffer, on_host);
+    if (world_rank == 0) {
+        for (int i = 0; i < BURST; i++) {
+            start_send(gpu_slice(buffer, 0, EAGER_MAX), 1, 0, &requests[i]);
+        }
+    } else {
+        sleep_seconds(0.05);
+    }
+    for (int i = world_rank == 0 ? BURST : 0; i < count + BURST; i++) {
+        world_rank == 0
+            ? MPI_Send(on_host.data, EAGER_MAX, MPI_BYTE, 1, 0, MPI_COMM_WORLD)
+            : MPI_Recv(on_host.data, EAGER_MAX, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    outside_barrier();
+    wait_all(world_rank == 0 ? BURST : 0, requests);
+}
+
 int main(int argc, char **argv)
 {
     MPI_Request requests[MESSAGES];
@@ -83,6 +130,9 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], "lingering") == 0 && !gpu_takes_turns()) {
         CHECK_AT_LEAST(counter_read("linger_copies"), MESSAGES / 2);
     }
+
+    cross_the_wrap(buffer, on_host, requests);
+    fill_the_inbox(buffer, on_host, requests);
 
     test_step("the requests are freed before MPI_Finalize");
     fill(buffer, on_host);

@@ -46,13 +46,13 @@ static void pass_in_other_modes(gpu_buffer_t out, gpu_buffer_t in)
 }
 
 /* Under ob1, a transport that fetches would take the sender's length. */
-static void truncate_large(size_t room)
+static void truncate_message(size_t size, size_t room)
 {
-    gpu_buffer_t out = gpu_alloc(GPU_HOST, LARGE_SIZE);
+    gpu_buffer_t out = gpu_alloc(GPU_HOST, size);
     gpu_buffer_t in = gpu_alloc(GPU_DEVICE, room);
     MPI_Request request;
     uint64_t turn = next_turn();
-    test_step("a large message into %zu bytes", room);
+    test_step("%zu bytes into %zu", size, room);
     gpu_fill(out, seed_of(turn, world_rank));
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     start_send(out, next_rank(), 3, &request);
@@ -90,10 +90,10 @@ int main(int argc, char **argv)
             gpu_free(out);
             gpu_free(in);
         }
-        const char *pml = getenv("OMPI_MCA_pml");
-        if (pml != NULL && strcmp(pml, "ob1") == 0) {
-            truncate_large(1);
-            truncate_large(1000);
+        if (test_pml_is_ob1()) {
+            truncate_message(2, 1);
+            truncate_message(LARGE_SIZE, 1);
+            truncate_message(LARGE_SIZE, 1000);
         }
         test_note("%d through the host for others", (int) counter_read("fallback_other_transport"));
     }
