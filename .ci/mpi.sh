@@ -86,6 +86,8 @@ conda_mpi_tests() {
 
 # debian_tests SUITE VENDOR PATTERN: the cases that do not match, in that release's own Open MPI.
 debian_tests() {
+    # shellcheck disable=SC2016 # for the shell inside
+    local as_package_does='mount --bind /dev/null /usr/lib/*/pmix2/share/pmix-mca-params.conf && exec "$@"'
     prepare_dependencies
     if [[ $2 == hip && -z ${rocm_home:-} ]]; then
         say "skipped: there are no headers of HIP"
@@ -93,7 +95,8 @@ debian_tests() {
     fi
     unset GPUIPC_TEST_OTHER_OMPI
     cases_for "$2" | grep -vE "$3" | GPUIPC_TEST_VENDOR=$2 GPUIPC_TEST_DRIVER=emulator \
-        "$checkout/test/in-debian" "$1" "$checkout/.ci/build-and-run-cases" "$work/$1" "$test_jobs" \
+        "$checkout/test/in-debian" "$1" sh -c "$as_package_does" - \
+        "$checkout/.ci/build-and-run-cases" "$work/$1" "$test_jobs" \
         --with-cuda="${cuda_home:?}" --with-rocm="${rocm_home:-no}"
 }
 

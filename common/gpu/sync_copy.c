@@ -144,17 +144,23 @@ static void bounce_out(gpuipc_workspace_t *workspace, const gpuipc_buffer_t *sou
     memcpy(to, workspace->bounce, size);
 }
 
-/* `on_host` is one of the two addresses, or NULL if neither is known to be the host's. */
+/* Which address is known to be the host's. */
+typedef enum {
+    NEITHER,
+    TO,
+    FROM
+} side_t;
+
 static void copy_disjoint(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts, void *to,
-                          const void *from, size_t size, const void *on_host)
+                          const void *from, size_t size, side_t on_host)
 {
     const gpuipc_env_t *env = copies->gpus->env;
     gpuipc_buffer_t target = {.kind = GPUIPC_MEMORY_HOST};
     gpuipc_buffer_t source = {.kind = GPUIPC_MEMORY_HOST};
-    if (to != on_host) {
+    if (on_host != TO) {
         gpuipc_query(env, to, &target);
     }
-    if (from != on_host) {
+    if (on_host != FROM) {
         gpuipc_query(env, from, &source);
     }
     bool to_host = target.kind == GPUIPC_MEMORY_HOST;
@@ -194,7 +200,7 @@ static void copy_disjoint(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *po
 void gpuipc_sync_copy_with_host(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts, void *to,
                                 const void *from, size_t size, bool host_is_source)
 {
-    copy_disjoint(copies, posts, to, from, size, host_is_source ? from : to);
+    copy_disjoint(copies, posts, to, from, size, host_is_source ? FROM : TO);
 }
 
 void gpuipc_sync_copy(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts, void *to,
@@ -204,15 +210,15 @@ void gpuipc_sync_copy(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts,
     size_t distance =
         upwards ? (uintptr_t) to - (uintptr_t) from : (uintptr_t) from - (uintptr_t) to;
     if (distance >= size) {
-        copy_disjoint(copies, posts, to, from, size, NULL);
+        copy_disjoint(copies, posts, to, from, size, NEITHER);
         return;
     }
     void *between = gpuipc_must_allocate(copies->gpus->env, gpuipc_min(size, MOVE_PIECE));
     for (size_t moved = 0; moved < size;) {
         size_t piece = gpuipc_min(size - moved, MOVE_PIECE);
         size_t offset = upwards ? size - moved - piece : moved;
-        copy_disjoint(copies, posts, between, (const char *) from + offset, piece, between);
-        copy_disjoint(copies, posts, (char *) to + offset, between, piece, between);
+        copy_disjoint(copies, posts, between, (const char *) from + offset, piece, TO);
+        copy_disjoint(copies, posts, (char *) to + offset, between, piece, FROM);
         moved += piece;
     }
     free(between);

@@ -84,6 +84,7 @@ GPUIPC_ENTRY(gpuipc_linger, gpuipc_stay_t, stay)
         uint64_t number = (jobs + 1) << GPUIPC_JOB_NUMBER_SHIFT;
         began = began != 0 ? began : now;
         idle_since = has_news || job[GPUIPC_JOB_PULSE] != pulse ? now : idle_since;
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): other threads wrote it */
         pulse = job[GPUIPC_JOB_PULSE];
         has_news = ((job[0] ^ number) | (job[1] ^ number) | (job[2] ^ number) |
                     (job[3] ^ number)) <= value;

@@ -23,7 +23,7 @@ as_options() {
 # The user's own list of transports, with gpuipc in it.
 btl_setting() {
     local list
-    list=$("${target_prefix:?}/bin/ompi_info" --parsable --param btl base --level 9 2>/dev/null |
+    list=$("${target_prefix:?}/bin/ompi_info" --parsable --param btl all --level 9 2>/dev/null |
         sed -n 's/.*:param:btl:value://p' | sed -n 1p) || true
     [[ -n $list && $list != ^* ]] || list=self,tcp
     echo "btl=$list,gpuipc"

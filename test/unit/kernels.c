@@ -6,6 +6,7 @@
  * instead.
  */
 #include "kernels/copy.h"
+#include "kernels/linger.h"
 #include "kernels_test.h"
 #include "gpu/layout.h"
 #include "util/thread.h"

@@ -6,6 +6,9 @@
 
 #include <sched.h>
 
-#define opal_thread_yield sched_yield
+static inline void opal_thread_yield(void)
+{
+    (void) sched_yield();
+}
 
 #endif
