@@ -6,7 +6,7 @@ conda_home=$cache/conda-openmpi-5.0
 every_series=(5.0 4.1 5.0-debug)
 
 # Long cases about common/ alone, which is the same in every Open MPI.
-long_cases='^(huge-pool-message|soak|faults-at-later-call.*|peer-access-remembered)$'
+long_cases='^(huge-pool-message|soak|faults-at-later-call.*|peer-access-remembered|lingering-.*)$'
 # Variants of other cases that differ only within common/.
 variant_cases='^faults-at-|-watched$|^(free-loop-4|one-open-per-pool)$|^first-.*-8$'
 # What only conda-forge's has: UCX, btl/ofi, ROMIO, a later release, and its GPU support off.

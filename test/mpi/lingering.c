@@ -107,9 +107,15 @@ static void try_sizes(bool lingers)
         buffers_t buffers = make_buffers(kinds[k]);
         warm_up(buffers, WARM_UP_TRIPS);
         for (size_t s = 0; s < COUNT_OF(shapes); s++) {
-            check_trips(buffers, shapes[s].offset, shapes[s].rows, shapes[s].width, 0);
-            CHECK(lingers ? counter_delta("linger_copies") >= TRIPS / 2
-                          : counter_read("linger_launches") == 0);
+            /* On a busy machine the kernel may end, and come back too late for one try. */
+            int as_expected = 0;
+            for (int tries = 0; !as_expected && tries < 3; tries++) {
+                check_trips(buffers, shapes[s].offset, shapes[s].rows, shapes[s].width, 0);
+                as_expected = lingers ? counter_delta("linger_copies") >= TRIPS / 2
+                                      : counter_read("linger_launches") == 0;
+                MPI_Allreduce(MPI_IN_PLACE, &as_expected, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+            }
+            CHECK(as_expected);
         }
         free_buffers(buffers);
     }

@@ -26,8 +26,10 @@ install_from_tarball --write-settings
 printed "use it with: mpiexec PROGRAM"
 serves_python /usr/bin/python3
 succeeds on_emulator gpuipc-info
+printed "gpuipc carries the device messages"
 succeeds eval "${removal#*; }"
-refused "mpirun gives the ranks the component path from /usr/lib/" on_emulator gpuipc-info
+succeeds on_emulator gpuipc-info
+printed "^plugin-hidden-from-ranks .blocks"
 succeeds eval "$removal"
 system | diff before - >"$output" || fail "the system is not as it was"
 

@@ -4,7 +4,9 @@
 source "$CASE_SOURCE/scripts/info_common.sh"
 
 ompi_info --parsable 2>/dev/null | grep '^mca:pml:ucx:' >/dev/null || skip "this Open MPI has no UCX"
-unset OMPI_MCA_pml OMPI_MCA_osc OMPI_MCA_btl
+# These take the place of Debian's lists, which leave UCX out.
+export OMPI_MCA_pml=^cm OMPI_MCA_osc=^monitoring
+unset OMPI_MCA_btl
 export OMPI_MCA_opal_common_ucx_tls=any OMPI_MCA_opal_common_ucx_devices=any
 export UCX_TLS=self,sm UCX_MODULES=^cuda
 blocked_by other-pml 'pml/ucx wins.*remedy": "Add --mca pml ob1 --mca osc \^ucx'
