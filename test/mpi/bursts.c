@@ -51,51 +51,52 @@ static void fill(gpu_buffer_t buffer, gpu_buffer_t on_host)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
-/* ob1 puts messages that overtake each other back in order, but not where its count wraps. */
+/*
+ * ob1 puts messages that overtake each other back in order, but not where its count wraps. Copies
+ * at odd addresses go past the kernel that lingers, and so end out of turn.
+ */
 static void cross_the_wrap(gpu_buffer_t buffer, gpu_buffer_t on_host, MPI_Request *requests)
 {
     MPI_Comm comm;
     test_step("a burst crosses the end of ob1's sequence numbers");
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-    fill(buffer, on_host);
-    for (int i = 0; i < UINT16_MAX - 20; i++) {
+    for (int i = 0; i < UINT16_MAX - (MESSAGES - 20); i++) {
         world_rank == 0 ? MPI_Send(NULL, 0, MPI_BYTE, 1, 0, comm)
                         : MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE);
     }
     MPI_Barrier(MPI_COMM_WORLD);
     for (int i = 0; i < MESSAGES; i++) {
-        gpu_buffer_t message = message_in(world_rank == 0 && i % 5 == 4 ? on_host : buffer, i);
+        int past = i - (MESSAGES - 21);
+        char *data = (world_rank == 1 || past == 2 ? on_host : buffer).data + (size_t) i * STRIDE;
         world_rank == 0
-            ? MPI_Isend(message.data, (int) message.size, MPI_BYTE, 1, 0, comm, &requests[i])
-            : MPI_Irecv(message.data, (int) message.size, MPI_BYTE, 0, 0, comm, &requests[i]);
+            ? MPI_Isend(data + (past == 0 || past == 3), 2048, MPI_BYTE, 1, 0, comm, &requests[i])
+            : MPI_Irecv(data, 2048, MPI_BYTE, 0, 0, comm, &requests[i]);
     }
     wait_all(MESSAGES, requests);
     MPI_Comm_free(&comm);
 }
 
 /* A blocking send that has returned needs no more of its sender, whatever came before it. */
-static void fill_the_inbox(gpu_buffer_t buffer, gpu_buffer_t on_host, MPI_Request *requests)
+static void fill_the_inbox(gpu_buffer_t buffer, gpu_buffer_t on_host, MPI_Request *requests,
+                           size_t count)
 {
-    enum {
-        BURST = 8
-    };
-    test_step("blocking sends behind a burst fill the inbox");
-    int count = (int) (test_parameter("inbox_size", 512 * KIB) / (EAGER_MAX + 128));
-    fill(buffer, on_host);
-    if (world_rank == 0) {
-        for (int i = 0; i < BURST; i++) {
-            start_send(gpu_slice(buffer, 0, EAGER_MAX), 1, 0, &requests[i]);
-        }
-    } else {
-        sleep_seconds(0.05);
+    const size_t burst = 7;
+    test_step("%zu messages, a burst and then blocking sends, about fill the inbox", count);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == 1) {
+        sleep_seconds(0.02);
     }
-    for (int i = world_rank == 0 ? BURST : 0; i < count + BURST; i++) {
-        world_rank == 0
-            ? MPI_Send(on_host.data, EAGER_MAX, MPI_BYTE, 1, 0, MPI_COMM_WORLD)
-            : MPI_Recv(on_host.data, EAGER_MAX, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (size_t i = 0; i < count; i++) {
+        if (world_rank == 1) {
+            MPI_Recv(on_host.data, EAGER_MAX, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        } else if (i < burst) {
+            start_send(gpu_slice(buffer, 0, EAGER_MAX), 1, 0, &requests[i]);
+        } else {
+            MPI_Send(on_host.data, EAGER_MAX, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+        }
     }
     outside_barrier();
-    wait_all(world_rank == 0 ? BURST : 0, requests);
+    wait_all(world_rank == 0 ? (int) burst : 0, requests);
 }
 
 int main(int argc, char **argv)
@@ -132,7 +133,10 @@ int main(int argc, char **argv)
     }
 
     cross_the_wrap(buffer, on_host, requests);
-    fill_the_inbox(buffer, on_host, requests);
+    size_t most = test_parameter("inbox_size", 512 * KIB) / EAGER_MAX;
+    for (size_t count = most - 8; count <= most + 4; count++) {
+        fill_the_inbox(buffer, on_host, requests, count);
+    }
 
     test_step("the requests are freed before MPI_Finalize");
     fill(buffer, on_host);
