@@ -89,6 +89,8 @@ static void check_copies(gpu_buffer_t host, gpu_buffer_t device)
     MUST(mem_move(ANY, ANY, device.data + 7, device.data, device.size - 7,
                   MCA_ACCELERATOR_TRANSFER_DTOD));
     CHECK_DATA(gpu_slice(device, 7, device.size - 7), 5);
+    OBJ_RELEASE(event);
+    OBJ_RELEASE(stream);
 }
 
 int main(void)
