@@ -39,7 +39,10 @@ if [[ ${2:-} == --user ]]; then
     printed "wrote btl=self,vader,smcuda,gpuipc into $parameters"
     transfers "$HOME/.local/bin/gpuipc-bench"
     succeeds test -f "$HOME/.openmpi/components/mca_btl_gpuipc.so"
+    # A new user has no such file, and smcuda cannot be named where there is no driver.
+    mv "$parameters" "$sandbox/aside"
     serves_python "$ompi/bin/python"
+    mv "$sandbox/aside" "$parameters"
 else
     printed "wrote opal_cuda_support=1 into $parameters"
     transfers gpuipc-bench
