@@ -105,7 +105,8 @@ serves_python() {
         --mca btl_gpuipc_summary 1 "${pingpong[@]}" -a cupy
     [[ $(grep -cE '^  messages: .*direct [0-9]' "$output") == 2 ]] || fail "the arrays did not go directly"
     PATH=$ompi/bin:$PATH succeeds "${start[@]}" "${pingpong[@]}" -a none
-    ! grep -vE '^(#| +2097152 )|btl_tcp_proc' "$output" || fail "a job on host memory had more to say"
+    # Open MPI's btl/tcp complains of some machines' interfaces, and the ranks' lines may mix.
+    ! grep -vE '^(#| +2097152 | *$)|btl_tcp_proc|reachable pairing' "$output" || fail "a job on host memory had more to say"
     PATH=$ompi/bin:$PATH succeeds "${start[@]}" --mca accelerator_base_verbose 10 "${pingpong[@]}" -a none
     printed 'selected null$'
 }
