@@ -89,6 +89,8 @@ has_written_settings() {
 # write_settings FILE: at its end, where they win over earlier lines. Those written before stay.
 write_settings() {
     mkdir -p "${1%/*}"
+    # conda's file is a hard link, shared with other environments. This makes it a file of its own.
+    [[ ! -e $1 ]] || sed -i --follow-symlinks '' "$1"
     [[ ! -s $1 || -z $(tail -c 1 "$1") ]] || echo >>"$1"
     printf '%s\n' "$first_mark" "${settings[@]/=/ = }" "$last_mark" >>"$1"
 }
