@@ -1,7 +1,6 @@
 /* Which processes we serve. */
 #include "btl_gpuipc.h"
 
-#include "compat/launcher.h"
 #include "wraps/device_copies.h"
 
 static mca_btl_gpuipc_endpoint_t *add(opal_proc_t *proc, bool eagerly)

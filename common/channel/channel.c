@@ -201,8 +201,7 @@ int gpuipc_channel_receive(gpuipc_channel_t *channel)
 {
     gpuipc_node_t *node = channel->node;
     gpuipc_queue_t *inbox = gpuipc_segment_inbox(node->segment);
-    if (gpuipc_queue_peek(inbox) == NULL ||
-        atomic_exchange_explicit(&channel->reading, true, memory_order_acquire)) {
+    if (atomic_exchange_explicit(&channel->reading, true, memory_order_acquire)) {
         return 0;
     }
     int count = 0;

@@ -81,6 +81,11 @@ void gpuipc_channel_send(gpuipc_channel_t *channel, gpuipc_peer_t *peer, uint16_
 /* This thread is inside a handler, and no other can receive meanwhile. */
 extern _Thread_local bool gpuipc_is_receiving;
 
+static inline bool gpuipc_channel_has_records(const gpuipc_channel_t *channel)
+{
+    return gpuipc_queue_peek(gpuipc_segment_inbox(channel->node->segment)) != NULL;
+}
+
 /* Each returns how many records it has handled. */
 int gpuipc_channel_receive(gpuipc_channel_t *channel);
 int gpuipc_channel_send_pending(gpuipc_channel_t *channel);

@@ -2,6 +2,8 @@
 
 #include "util/size.h"
 
+#include <assert.h>
+
 typedef struct gpuipc_added_feature {
     gpuipc_feature_t calls;
     struct gpuipc_added_feature *next;
@@ -54,6 +56,12 @@ void *gpuipc_engine_add_feature(gpuipc_engine_t *engine, gpuipc_feature_t featur
     *added = (added_t){.calls = feature, .next = engine->features};
     engine->features = added;
     return added->state;
+}
+
+void gpuipc_engine_add_poller(gpuipc_engine_t *engine, gpuipc_poller_t poller)
+{
+    assert(engine->poller_count < GPUIPC_MOST_POLLERS);
+    engine->pollers[engine->poller_count++] = poller;
 }
 
 bool gpuipc_engine_open(gpuipc_engine_t *engine)
@@ -127,11 +135,9 @@ void gpuipc_warn_of_host_staging(gpuipc_engine_t *engine, uint64_t size)
     }
 }
 
-int gpuipc_engine_progress(gpuipc_engine_t *engine, bool one_thread)
+static int receive(gpuipc_engine_t *engine, bool one_thread)
 {
     gpuipc_sync_copies_t *copies = &engine->sync_copies;
-    /* A receiver that waits for something calls us again, and may then look at its buffer. */
-    gpuipc_sync_copies_finish(copies);
     bool defers = one_thread && !copies->may_defer;
     if (defers) {
         copies->may_defer = true;
@@ -141,11 +147,31 @@ int gpuipc_engine_progress(gpuipc_engine_t *engine, bool one_thread)
         copies->may_defer = false;
         gpuipc_sync_copies_finish(copies);
     }
-    gpuipc_remote_poll(&engine->remote);
-    for (added_t *feature = engine->features; feature != NULL; feature = feature->next) {
-        events += feature->calls.poll != NULL ? feature->calls.poll(feature->state) : 0;
+    return events;
+}
+
+/* Every message waits for half of an idle pass and then for the rest of one, so that calls nothing.
+ */
+int gpuipc_engine_progress(gpuipc_engine_t *engine, bool one_thread)
+{
+    /* A receiver that waits for something calls us again, and may then look at its buffer. */
+    gpuipc_sync_copies_finish(&engine->sync_copies);
+    int events = gpuipc_channel_has_records(&engine->channel) ? receive(engine, one_thread) : 0;
+    if (atomic_load_explicit(&engine->remote.has_answered, memory_order_relaxed)) {
+        gpuipc_remote_resume(&engine->remote);
     }
-    gpuipc_gpus_tend(&engine->gpus);
-    events += gpuipc_gpus_poll(&engine->gpus, UINT32_MAX);
-    return events + gpuipc_channel_send_pending(&engine->channel);
+    for (const gpuipc_poller_t *poller = engine->pollers + engine->poller_count;
+         poller != engine->pollers;) {
+        poller--;
+        if (atomic_load_explicit(poller->work, memory_order_relaxed) != 0) {
+            events += poller->poll(poller->state);
+        }
+    }
+    if (atomic_load_explicit(&engine->gpus.first, memory_order_relaxed) != NULL) {
+        events += gpuipc_gpus_progress(&engine->gpus);
+    }
+    if (atomic_load_explicit(&engine->channel.pending_count, memory_order_relaxed) > 0) {
+        events += gpuipc_channel_send_pending(&engine->channel);
+    }
+    return events;
 }

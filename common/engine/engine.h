@@ -11,14 +11,24 @@
 
 /* Each is given the feature's state, and may be NULL. */
 typedef struct {
-    /* Never waits. Returns how many things happened. */
-    int (*poll)(void *state);
     /* Its segment is about to be detached. */
     void (*drop_peer)(void *state, gpuipc_peer_t *peer);
     /* All that the feature made on the device has gone. No transfer uses it. */
     void (*context_ended)(void *state, int ordinal);
     void (*destroy)(void *state);
 } gpuipc_feature_t;
+
+/* Progress calls it only while `work` is not 0, so an idle feature costs a message one load. */
+typedef struct {
+    /* Never waits. Returns how many things happened. */
+    int (*poll)(void *state);
+    void *state;
+    const _Atomic uint32_t *work;
+} gpuipc_poller_t;
+
+enum {
+    GPUIPC_MOST_POLLERS = 16
+};
 
 typedef struct {
     const gpuipc_env_t *env;
@@ -33,6 +43,8 @@ typedef struct {
     _Atomic bool warned;
     /* The latest first. */
     struct gpuipc_added_feature *features;
+    uint32_t poller_count;
+    gpuipc_poller_t pollers[GPUIPC_MOST_POLLERS];
 } gpuipc_engine_t;
 
 /* Starts no thread and calls no driver. Returns NULL and sets the error on failure. */
@@ -40,9 +52,11 @@ gpuipc_engine_t *gpuipc_engine_create(const gpuipc_env_t *env);
 
 /*
  * Returns the feature's state: `size` zeroed bytes, which the engine frees. The feature then
- * registers its tags, streams and room. Every process adds the same ones in the same order.
+ * registers its poller, tags, streams and room. Every process adds the same ones in the same order.
  */
 void *gpuipc_engine_add_feature(gpuipc_engine_t *engine, gpuipc_feature_t feature, size_t size);
+/* The latest is called first. */
+void gpuipc_engine_add_poller(gpuipc_engine_t *engine, gpuipc_poller_t poller);
 
 /* Makes the shared memory. Sets the error on failure. */
 bool gpuipc_engine_open(gpuipc_engine_t *engine);

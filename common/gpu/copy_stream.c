@@ -81,6 +81,23 @@ void gpuipc_copy_streams_free(gpuipc_workspace_t *workspace)
     free(workspace->streams);
 }
 
+static stream_t *create_sibling(const gpuipc_workspace_t *workspace,
+                                const gpuipc_device_info_t *remote)
+{
+    const gpuipc_env_t *env = workspace->env;
+    stream_t *sibling = NULL;
+    void *handle = NULL;
+    gpuipc_scope_t scope;
+    gpuipc_workspace_enter(workspace, &scope);
+    if (env->device->stream_create(&handle) == GPUIPC_OK) {
+        sibling = gpuipc_must_allocate(env, sizeof(*sibling));
+        sibling->handle = handle;
+        sibling->remote = *remote;
+    }
+    gpuipc_leave(env, &scope);
+    return sibling;
+}
+
 /* Under the lock. Where the driver gives no more streams, the first one serves. */
 static stream_t *stream_to(const gpuipc_workspace_t *workspace, stream_t *first,
                            const gpuipc_device_info_t *remote)
@@ -92,11 +109,8 @@ static stream_t *stream_to(const gpuipc_workspace_t *workspace, stream_t *first,
     while (*link != NULL && !gpuipc_is_same_device(&(*link)->remote, remote)) {
         link = &(*link)->sibling;
     }
-    void *handle = NULL;
-    if (*link == NULL && workspace->env->device->stream_create(&handle) == GPUIPC_OK) {
-        *link = gpuipc_must_allocate(workspace->env, sizeof(**link));
-        (*link)->handle = handle;
-        (*link)->remote = *remote;
+    if (*link == NULL) {
+        *link = create_sibling(workspace, remote);
     }
     return *link != NULL ? *link : first;
 }
@@ -228,6 +242,7 @@ static void start_held(gpuipc_workspace_t *workspace, stream_t *stream)
     stream->held_bytes = 0;
 }
 
+/* Entering the context costs more than all else here, so only a launch does. */
 static void hold(gpuipc_workspace_t *workspace, stream_t *stream, gpuipc_op_t *op,
                  const gpuipc_batch_entry_t *copy)
 {
@@ -237,7 +252,10 @@ static void hold(gpuipc_workspace_t *workspace, stream_t *stream, gpuipc_op_t *o
     if (stream->batch.count == GPUIPC_BATCH_MAX ||
         (stream->held_bytes >= LAUNCH_AT_BYTES && stream->batch.count >= GPUIPC_LOAD_KERNELS_AT &&
          atomic_load(&workspace->kernels_state) == GPUIPC_KERNELS_USABLE)) {
+        gpuipc_scope_t scope;
+        gpuipc_workspace_enter(workspace, &scope);
         start_held(workspace, stream);
+        gpuipc_leave(workspace->env, &scope);
     }
 }
 
@@ -259,21 +277,23 @@ static bool is_busy(const stream_t *stream)
     return stream->ops.first != NULL || stream->lingering.count > 0 || stream->packings.count > 0;
 }
 
-/* Under the lock. */
-static gpuipc_status_t start_or_hold(gpuipc_workspace_t *workspace, stream_t *on, gpuipc_op_t *op,
-                                     const gpuipc_copy_t *copy)
+static bool may_hold(const gpuipc_workspace_t *workspace, const stream_t *on,
+                     const gpuipc_copy_t *copy)
+{
+    const gpuipc_settings_t *settings = &workspace->env->settings;
+    return is_busy(on) && copy->for_kernel && copy->size <= settings->batch_limit &&
+           !settings->rings_only &&
+           atomic_load(&workspace->kernels_state) != GPUIPC_KERNELS_UNUSABLE;
+}
+
+/* Under the lock, and inside the context. */
+static gpuipc_status_t start_copy(gpuipc_workspace_t *workspace, stream_t *on, gpuipc_op_t *op,
+                                  const gpuipc_copy_t *copy, const gpuipc_batch_entry_t *entry)
 {
     const gpuipc_env_t *env = workspace->env;
-    const gpuipc_batch_entry_t entry = {(uintptr_t) copy->to, (uintptr_t) copy->from, copy->size};
     bool is_lone = !is_busy(on);
-    if (!is_lone && copy->for_kernel && copy->size <= env->settings.batch_limit &&
-        !env->settings.rings_only &&
-        atomic_load(&workspace->kernels_state) != GPUIPC_KERNELS_UNUSABLE) {
-        hold(workspace, on, op, &entry);
-        return GPUIPC_OK;
-    }
-    bool suits = copy->may_linger && gpuipc_linger_suits(workspace, &entry, 1);
-    if (suits && gpuipc_linger_queue_add(workspace, &on->lingering, &op->item, &entry)) {
+    bool suits = copy->may_linger && gpuipc_linger_suits(workspace, entry, 1);
+    if (suits && gpuipc_linger_queue_add(workspace, &on->lingering, &op->item, entry)) {
         return GPUIPC_OK;
     }
     mark_if_due(env->device, on);
@@ -295,19 +315,29 @@ gpuipc_status_t gpuipc_workspace_submit(gpuipc_workspace_t *workspace, uint32_t 
                                         gpuipc_op_t *op, const gpuipc_copy_t *copy)
 {
     const gpuipc_env_t *env = workspace->env;
+    const gpuipc_batch_entry_t entry = {(uintptr_t) copy->to, (uintptr_t) copy->from, copy->size};
+    gpuipc_status_t status = GPUIPC_OK;
     gpuipc_scope_t scope;
-    gpuipc_workspace_enter(workspace, &scope);
     gpuipc_lock(&workspace->streams_lock);
     stream_t *on = stream_to(workspace, &workspace->streams[stream], copy->remote);
-    gpuipc_status_t status = start_or_hold(workspace, on, op, copy);
+    if (may_hold(workspace, on, copy)) {
+        hold(workspace, on, op, &entry);
+    } else {
+        gpuipc_workspace_enter(workspace, &scope);
+        status = start_copy(workspace, on, op, copy, &entry);
+        gpuipc_leave(env, &scope);
+    }
     bool wants_kernels = on->batch.count == GPUIPC_LOAD_KERNELS_AT &&
                          atomic_load(&workspace->kernels_state) == GPUIPC_KERNELS_UNTRIED;
     atomic_fetch_add(&workspace->copies, status == GPUIPC_OK);
     gpuipc_unlock(&workspace->streams_lock);
-    if (wants_kernels && card_has_room(env->device, on)) {
-        gpuipc_kernels_load_once(workspace);
+    if (wants_kernels) {
+        gpuipc_workspace_enter(workspace, &scope);
+        if (card_has_room(env->device, on)) {
+            gpuipc_kernels_load_once(workspace);
+        }
+        gpuipc_leave(env, &scope);
     }
-    gpuipc_leave(env, &scope);
     return status;
 }
 
@@ -338,8 +368,7 @@ static void take_ended(const gpuipc_env_t *env, stream_t *stream, gpuipc_fifo_t 
     }
 }
 
-static void advance_lingering(const gpuipc_workspace_t *workspace, stream_t *stream,
-                              gpuipc_fifo_t *ended)
+static void advance_lingering(gpuipc_workspace_t *workspace, stream_t *stream, gpuipc_fifo_t *ended)
 {
     gpuipc_linger_queue_t *queue = &stream->lingering;
     if (queue->count == 0 || gpuipc_linger_queue_advance(workspace, queue, ended)) {

@@ -154,12 +154,20 @@ int gpuipc_gpus_poll(gpuipc_gpus_t *gpus, uint32_t streams)
     return ended;
 }
 
-void gpuipc_gpus_tend(gpuipc_gpus_t *gpus)
+int gpuipc_gpus_progress(gpuipc_gpus_t *gpus)
 {
+    int ended = 0;
     for (gpuipc_gpu_t *gpu = atomic_load(&gpus->first); gpu != NULL; gpu = gpu->next) {
         gpuipc_workspace_t *workspace = atomic_load(&gpu->workspace);
-        if (workspace != NULL) {
+        if (workspace == NULL) {
+            continue;
+        }
+        if (atomic_load_explicit(&workspace->tend_at, memory_order_relaxed) != 0) {
             gpuipc_linger_tend(workspace);
         }
+        if (atomic_load_explicit(&workspace->copies, memory_order_relaxed) > 0) {
+            ended += gpuipc_workspace_poll(workspace, UINT32_MAX);
+        }
     }
+    return ended;
 }

@@ -50,7 +50,7 @@ gpuipc_workspace_t *gpuipc_ensure_workspace(gpuipc_gpus_t *gpus, const gpuipc_bu
 /* As gpuipc_workspace_poll, on every device. */
 int gpuipc_gpus_poll(gpuipc_gpus_t *gpus, uint32_t streams);
 
-/* As gpuipc_linger_tend, on every device. */
-void gpuipc_gpus_tend(gpuipc_gpus_t *gpus);
+/* From progress: tends the kernel that lingers and polls all streams, on every device. */
+int gpuipc_gpus_progress(gpuipc_gpus_t *gpus);
 
 #endif

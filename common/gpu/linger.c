@@ -34,8 +34,6 @@ typedef struct gpuipc_linger {
     _Atomic bool wants_kernels;
     /* When the latest copy was noted, or given. */
     _Atomic uint64_t latest;
-    /* 0 while no kernel is to be kept. */
-    _Atomic uint64_t pulse_due;
     /* The rest belongs to whoever has set this. It stays set while a job is out. */
     _Atomic bool claimed;
     /* NULL until the first launch. */
@@ -60,6 +58,11 @@ static uint64_t idle_ns(const gpuipc_workspace_t *workspace)
 static uint64_t next_pulse(const gpuipc_workspace_t *workspace, uint64_t now)
 {
     return now + idle_ns(workspace) / PULSES_PER_WAIT;
+}
+
+static void tend_at(gpuipc_workspace_t *workspace, uint64_t time)
+{
+    atomic_store_explicit(&workspace->tend_at, time, memory_order_relaxed);
 }
 
 static uint64_t report_of(const linger_t *linger)
@@ -126,7 +129,7 @@ bool gpuipc_linger_is_running(const gpuipc_workspace_t *workspace)
            report_of(workspace->linger) % GPUIPC_STAY_STATES == GPUIPC_STAY_RUNNING;
 }
 
-bool gpuipc_linger_give(const gpuipc_workspace_t *workspace, const gpuipc_batch_entry_t *copies,
+bool gpuipc_linger_give(gpuipc_workspace_t *workspace, const gpuipc_batch_entry_t *copies,
                         uint32_t count)
 {
     linger_t *linger = workspace->linger;
@@ -155,7 +158,7 @@ bool gpuipc_linger_give(const gpuipc_workspace_t *workspace, const gpuipc_batch_
     linger->copies_in_job = count;
     uint64_t now = gpuipc_now();
     atomic_store_explicit(&linger->latest, now, memory_order_relaxed);
-    atomic_store_explicit(&linger->pulse_due, next_pulse(workspace, now), memory_order_relaxed);
+    tend_at(workspace, next_pulse(workspace, now));
     return true;
 }
 
@@ -180,7 +183,7 @@ gpuipc_job_outcome_t gpuipc_linger_look(const gpuipc_workspace_t *workspace)
     return GPUIPC_JOB_UNDER_WAY;
 }
 
-bool gpuipc_linger_copy(const gpuipc_workspace_t *workspace, const gpuipc_batch_entry_t *copies,
+bool gpuipc_linger_copy(gpuipc_workspace_t *workspace, const gpuipc_batch_entry_t *copies,
                         uint32_t count)
 {
     gpuipc_job_outcome_t outcome =
@@ -257,9 +260,10 @@ void gpuipc_linger_note_copy(gpuipc_workspace_t *workspace)
     } else if (kernels == GPUIPC_KERNELS_UNTRIED && linger->streak >= STREAK_TO_LOAD) {
         linger->streak = 0;
         atomic_store(&linger->wants_kernels, true);
+        tend_at(workspace, now);
     }
     if (linger->launched) {
-        atomic_store_explicit(&linger->pulse_due, now, memory_order_relaxed);
+        tend_at(workspace, now);
     }
     release(linger);
 }
@@ -281,15 +285,12 @@ static void load_kernels(gpuipc_workspace_t *workspace)
 void gpuipc_linger_tend(gpuipc_workspace_t *workspace)
 {
     linger_t *linger = workspace->linger;
-    if (linger == NULL) {
-        return;
-    }
     if (atomic_load_explicit(&linger->wants_kernels, memory_order_relaxed) &&
         atomic_exchange(&linger->wants_kernels, false)) {
         load_kernels(workspace);
     }
-    uint64_t due = atomic_load_explicit(&linger->pulse_due, memory_order_relaxed);
-    uint64_t now = due != 0 ? gpuipc_now() : 0;
+    uint64_t due = atomic_load_explicit(&workspace->tend_at, memory_order_relaxed);
+    uint64_t now = gpuipc_now();
     if (now <= due) {
         return;
     }
@@ -298,6 +299,5 @@ void gpuipc_linger_tend(gpuipc_workspace_t *workspace)
     if (goes_on) {
         __atomic_store_n(&linger->mailbox->job[GPUIPC_JOB_PULSE], now, __ATOMIC_RELAXED);
     }
-    atomic_store_explicit(&linger->pulse_due, goes_on ? next_pulse(workspace, now) : 0,
-                          memory_order_relaxed);
+    tend_at(workspace, goes_on ? next_pulse(workspace, now) : 0);
 }

@@ -34,19 +34,20 @@ typedef enum {
 
 /* A kernel must reach both sides of each copy. After true, the caller looks until the job is over.
  */
-bool gpuipc_linger_give(const gpuipc_workspace_t *workspace, const gpuipc_batch_entry_t *copies,
+bool gpuipc_linger_give(gpuipc_workspace_t *workspace, const gpuipc_batch_entry_t *copies,
                         uint32_t count);
 gpuipc_job_outcome_t gpuipc_linger_look(const gpuipc_workspace_t *workspace);
 /* Both steps. False if the copies are still the caller's to make. */
-bool gpuipc_linger_copy(const gpuipc_workspace_t *workspace, const gpuipc_batch_entry_t *copies,
+bool gpuipc_linger_copy(gpuipc_workspace_t *workspace, const gpuipc_batch_entry_t *copies,
                         uint32_t count);
 
 /* A copy that suits the kernel has just been made without it. This may launch it. */
 void gpuipc_linger_note_copy(gpuipc_workspace_t *workspace);
 
 /*
- * From progress: outside the context, and with no lock held. It keeps the kernel a little longer
- * while the program is inside MPI, and loads the kernels once enough copies have been noted.
+ * From progress, while `tend_at` is set: outside the context, and with no lock held. It keeps the
+ * kernel a little longer while the program is inside MPI, and loads the kernels once enough copies
+ * have been noted.
  */
 void gpuipc_linger_tend(gpuipc_workspace_t *workspace);
 

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-bool gpuipc_linger_queue_add(const gpuipc_workspace_t *workspace, gpuipc_linger_queue_t *queue,
+bool gpuipc_linger_queue_add(gpuipc_workspace_t *workspace, gpuipc_linger_queue_t *queue,
                              gpuipc_fifo_item_t *item, const gpuipc_batch_entry_t *copy)
 {
     if (queue->count == 0 ? !gpuipc_linger_give(workspace, copy, 1)
@@ -18,7 +18,7 @@ bool gpuipc_linger_queue_add(const gpuipc_workspace_t *workspace, gpuipc_linger_
     return true;
 }
 
-bool gpuipc_linger_queue_advance(const gpuipc_workspace_t *workspace, gpuipc_linger_queue_t *queue,
+bool gpuipc_linger_queue_advance(gpuipc_workspace_t *workspace, gpuipc_linger_queue_t *queue,
                                  gpuipc_fifo_t *ended)
 {
     gpuipc_job_outcome_t outcome = gpuipc_linger_look(workspace);

@@ -18,14 +18,14 @@ typedef struct {
 } gpuipc_linger_queue_t;
 
 /* False if the kernel does not run, or has a job that this copy cannot follow. */
-bool gpuipc_linger_queue_add(const gpuipc_workspace_t *workspace, gpuipc_linger_queue_t *queue,
+bool gpuipc_linger_queue_add(gpuipc_workspace_t *workspace, gpuipc_linger_queue_t *queue,
                              gpuipc_fifo_item_t *item, const gpuipc_batch_entry_t *copy);
 
 /*
  * Moves the items of finished copies to `ended`. After false the kernel has gone, and the caller
  * makes the copies that are left and empties the queue.
  */
-bool gpuipc_linger_queue_advance(const gpuipc_workspace_t *workspace, gpuipc_linger_queue_t *queue,
+bool gpuipc_linger_queue_advance(gpuipc_workspace_t *workspace, gpuipc_linger_queue_t *queue,
                                  gpuipc_fifo_t *ended);
 
 #endif

@@ -29,12 +29,9 @@ void gpuipc_sync_stream_wait(const gpuipc_workspace_t *workspace)
     gpuipc_must(env, env->device->stream_wait(workspace->sync_stream), "finish a copy on the GPU");
 }
 
-void gpuipc_sync_copies_finish(gpuipc_sync_copies_t *copies)
+void gpuipc_sync_copies_finish_deferred(gpuipc_sync_copies_t *copies)
 {
     gpuipc_workspace_t *workspace = copies->deferred_on;
-    if (workspace == NULL) {
-        return;
-    }
     gpuipc_scope_t scope;
     gpuipc_enter(copies->gpus->env, workspace->context.handle, &scope);
     if (copies->job_count > 0 && !gpuipc_linger_copy(workspace, copies->job, copies->job_count)) {
@@ -63,8 +60,7 @@ static bool suits_lingering(const gpuipc_workspace_t *workspace, const gpuipc_bu
                             const void *address, const gpuipc_batch_entry_t *copy)
 {
     return gpuipc_linger_suits(workspace, copy, 1) &&
-           gpuipc_buffer_covers(buffer, address, copy->size) &&
-           gpuipc_workspace_kernel_reaches(workspace, buffer, &workspace->info, true);
+           gpuipc_workspace_kernel_reaches_range(workspace, buffer, address, copy->size);
 }
 
 static void bounce_in(gpuipc_sync_copies_t *copies, gpuipc_workspace_t *workspace,

@@ -22,8 +22,7 @@ typedef struct {
     bool may_defer;
     gpuipc_workspace_t *deferred_on;
     size_t deferred_bytes;
-    /* Some of those copies have been started, and one that suits the lingering kernel among them.
-     */
+    /* Some of those copies have been started, and one of them suits the lingering kernel. */
     bool any_started;
     bool any_suits;
     /* The others wait to be that kernel's next job. */
@@ -39,8 +38,15 @@ void gpuipc_sync_copy(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts,
 void gpuipc_sync_copy_with_host(gpuipc_sync_copies_t *copies, const gpuipc_posts_t *posts, void *to,
                                 const void *from, size_t size, bool host_is_source);
 
-/* Waits for the copies that were only started. */
-void gpuipc_sync_copies_finish(gpuipc_sync_copies_t *copies);
+void gpuipc_sync_copies_finish_deferred(gpuipc_sync_copies_t *copies);
+
+/* Waits for the copies that were only started, if there are any. */
+static inline void gpuipc_sync_copies_finish(gpuipc_sync_copies_t *copies)
+{
+    if (copies->deferred_on != NULL) {
+        gpuipc_sync_copies_finish_deferred(copies);
+    }
+}
 
 /* The two steps of a copy, inside the workspace's context and under its `sync_lock`. */
 void gpuipc_sync_stream_copy(const gpuipc_workspace_t *workspace, void *to, const void *from,

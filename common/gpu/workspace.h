@@ -50,6 +50,8 @@ typedef struct {
 
     /* NULL where no kernel may linger. */
     struct gpuipc_linger *linger;
+    /* When progress is next to tend that kernel, or 0. */
+    _Atomic uint64_t tend_at;
     /* Pinned memory for the messages of a burst, and a bit for each slot of it. */
     char *burst_slots;
     _Atomic uint64_t burst_slots_taken;
@@ -98,5 +100,14 @@ static inline bool gpuipc_workspace_owns(const gpuipc_workspace_t *workspace,
 bool gpuipc_workspace_kernel_reaches(const gpuipc_workspace_t *workspace,
                                      const gpuipc_buffer_t *buffer,
                                      const gpuipc_device_info_t *other, bool is_block);
+
+/* Whether it may copy between pinned memory and these bytes, which begin in `buffer`. */
+static inline bool gpuipc_workspace_kernel_reaches_range(const gpuipc_workspace_t *workspace,
+                                                         const gpuipc_buffer_t *buffer,
+                                                         const void *address, uint64_t size)
+{
+    return gpuipc_buffer_covers(buffer, address, size) &&
+           gpuipc_workspace_kernel_reaches(workspace, buffer, &workspace->info, true);
+}
 
 #endif

@@ -101,8 +101,7 @@ bool gpuipc_burst_send(gpuipc_bursts_t *bursts, gpuipc_peer_t *peer, gpuipc_outg
         .to = slot_of(send),
         .from = from,
         .size = size,
-        .may_linger = gpuipc_buffer_covers(&source, from, size) &&
-                      gpuipc_workspace_kernel_reaches(workspace, &source, &workspace->info, true),
+        .may_linger = gpuipc_workspace_kernel_reaches_range(workspace, &source, from, size),
         .is_awaited = true};
     atomic_fetch_add(&workspace->users, 1);
     atomic_fetch_add(&bursts->copying, 1);
@@ -124,17 +123,15 @@ bool gpuipc_burst_send(gpuipc_bursts_t *bursts, gpuipc_peer_t *peer, gpuipc_outg
 static int poll(void *state)
 {
     gpuipc_bursts_t *bursts = state;
-    if (atomic_load_explicit(&bursts->in_a_row, memory_order_relaxed) > 0) {
-        uint32_t sends = atomic_exchange(&bursts->in_a_row, 0);
-        uint64_t before = atomic_load(&bursts->before);
-        if (sends > before) {
-            atomic_store(&bursts->before, sends == before + 1
-                                              ? (uint32_t) gpuipc_min(2 * before, MOST_BEFORE)
-                                              : LEAST_BEFORE);
-        } else if (sends > LEAST_BEFORE) {
-            /* This may have been a burst that the raised number hid. */
-            atomic_store(&bursts->before, (uint32_t) gpuipc_max(before / 2, LEAST_BEFORE));
-        }
+    uint32_t sends = atomic_exchange(&bursts->in_a_row, 0);
+    uint64_t before = atomic_load(&bursts->before);
+    if (sends > before) {
+        atomic_store(&bursts->before, sends == before + 1
+                                          ? (uint32_t) gpuipc_min(2 * before, MOST_BEFORE)
+                                          : LEAST_BEFORE);
+    } else if (sends > LEAST_BEFORE) {
+        /* This may have been a burst that the raised number hid. */
+        atomic_store(&bursts->before, (uint32_t) gpuipc_max(before / 2, LEAST_BEFORE));
     }
     return 0;
 }
@@ -151,8 +148,9 @@ static void drop_peer(void *state, gpuipc_peer_t *peer)
 
 gpuipc_bursts_t *gpuipc_bursts_add(gpuipc_engine_t *engine, gpuipc_stream_watch_t *watch)
 {
-    const gpuipc_feature_t feature = {.poll = poll, .drop_peer = drop_peer};
+    const gpuipc_feature_t feature = {.drop_peer = drop_peer};
     gpuipc_bursts_t *bursts = gpuipc_engine_add_feature(engine, feature, sizeof(*bursts));
+    gpuipc_engine_add_poller(engine, (gpuipc_poller_t){poll, bursts, &bursts->in_a_row});
     *bursts = (gpuipc_bursts_t){.engine = engine,
                                 .watch = watch,
                                 .stream = gpuipc_gpus_add_stream(&engine->gpus),

@@ -32,7 +32,7 @@ struct gpuipc_messages {
     /* Guards the places, and the list of gets for the next poll. */
     gpuipc_lock_t lock;
     gpuipc_fifo_t to_poll;
-    _Atomic bool any_to_poll;
+    _Atomic uint32_t any_to_poll;
 };
 
 static sender_t *sender_of(const gpuipc_get_t *get)
@@ -44,7 +44,7 @@ static sender_t *sender_of(const gpuipc_get_t *get)
 static void poll_later(gpuipc_get_t *get)
 {
     gpuipc_fifo_push(&get->messages->to_poll, &get->item);
-    atomic_store(&get->messages->any_to_poll, true);
+    atomic_store(&get->messages->any_to_poll, 1);
 }
 
 static void lock_and_poll_later(gpuipc_get_t *get)
@@ -279,12 +279,9 @@ static int poll(void *state)
         [GPUIPC_GET_AWAITING_WRITE] = await_write,
         [GPUIPC_GET_WAITING_TO_STAGE] = start_pull};
     gpuipc_messages_t *messages = state;
-    if (!atomic_load_explicit(&messages->any_to_poll, memory_order_relaxed)) {
-        return 0;
-    }
     gpuipc_lock(&messages->lock);
     gpuipc_fifo_t gets = gpuipc_fifo_take(&messages->to_poll);
-    atomic_store(&messages->any_to_poll, false);
+    atomic_store(&messages->any_to_poll, 0);
     gpuipc_unlock(&messages->lock);
     for (gpuipc_get_t *get = NULL; (get = GPUIPC_FIFO_POP(&gets, gpuipc_get_t, item)) != NULL;) {
         next_step[get->state](get);
@@ -368,7 +365,8 @@ gpuipc_messages_t *gpuipc_messages_add(gpuipc_engine_t *engine)
 {
     gpuipc_node_t *node = &engine->node;
     gpuipc_messages_t *messages =
-        gpuipc_engine_add_feature(engine, (gpuipc_feature_t){.poll = poll}, sizeof(*messages));
+        gpuipc_engine_add_feature(engine, (gpuipc_feature_t){0}, sizeof(*messages));
+    gpuipc_engine_add_poller(engine, (gpuipc_poller_t){poll, messages, &messages->any_to_poll});
     messages->engine = engine;
     messages->stream = gpuipc_gpus_add_stream(&engine->gpus);
     messages->scatter_stream = gpuipc_gpus_add_stream(&engine->gpus);

@@ -36,6 +36,7 @@ typedef struct gpuipc_pulls {
     gpuipc_staging_t *staging;
     gpuipc_engine_t *engine;
     uint32_t stream;
+    _Atomic uint32_t under_way;
     _Atomic bool host_ring_placed;
     gpuipc_pins_t host_pins;
     _Atomic uint32_t device_rings;
@@ -167,6 +168,7 @@ bool gpuipc_pull_prepare_host_ring(const gpuipc_pull_t *pull)
 
 void gpuipc_pull_start(gpuipc_pull_t *pull)
 {
+    atomic_fetch_add(&pull->staging->pulls->under_way, 1);
     pull->request.cookie = (uintptr_t) pull;
     pull->request.address = pull->copy->remote;
     pull->request.size = pull->copy->size;
@@ -182,6 +184,7 @@ static void drained(gpuipc_op_t *op)
     uint64_t size = pull->copy->size;
     gpuipc_ring_free(drain->table, drain->chunk);
     if (atomic_fetch_add(&pull->drained, length) + length == size) {
+        atomic_fetch_sub(&pull->staging->pulls->under_way, 1);
         pull->copy->ended(pull->copy);
     }
 }
@@ -229,8 +232,7 @@ static int poll(void *state)
     pulls_t *pulls = state;
     gpuipc_ring_tables_t *tables = gpuipc_own_tables(pulls->staging);
     int started = 0;
-    for (uint32_t ring = 0; atomic_load(&tables->senders) > 0 && ring <= pulls->device_rings;
-         ring++) {
+    for (uint32_t ring = 0; ring <= pulls->device_rings; ring++) {
         _Atomic uint64_t *left = &pulls->readers[ring].left;
         uint64_t filled = atomic_load(left) != 0 ? atomic_exchange(left, 0)
                                                  : gpuipc_ring_take(&tables->rings[ring]);
@@ -268,9 +270,9 @@ static void destroy(void *state)
 void gpuipc_pulls_add(gpuipc_staging_t *staging)
 {
     gpuipc_engine_t *engine = staging->engine;
-    const gpuipc_feature_t feature = {
-        .poll = poll, .context_ended = context_ended, .destroy = destroy};
+    const gpuipc_feature_t feature = {.context_ended = context_ended, .destroy = destroy};
     pulls_t *pulls = gpuipc_engine_add_feature(engine, feature, sizeof(*pulls));
+    gpuipc_engine_add_poller(engine, (gpuipc_poller_t){poll, pulls, &pulls->under_way});
     pulls->staging = staging;
     pulls->engine = engine;
     pulls->stream = gpuipc_gpus_add_stream(&engine->gpus);

@@ -186,8 +186,7 @@ static bool fill_next(pushes_t *pushes, push_t *push, uint64_t *copied)
 static int poll(void *state)
 {
     pushes_t *pushes = state;
-    if (atomic_load_explicit(&pushes->count, memory_order_relaxed) == 0 ||
-        !gpuipc_try_lock(&pushes->lock)) {
+    if (!gpuipc_try_lock(&pushes->lock)) {
         return 0;
     }
     gpuipc_fifo_t in_turn = gpuipc_fifo_take(&pushes->list);
@@ -231,8 +230,9 @@ static void destroy(void *state)
 void gpuipc_pushes_add(gpuipc_staging_t *staging)
 {
     gpuipc_engine_t *engine = staging->engine;
-    const gpuipc_feature_t feature = {.poll = poll, .drop_peer = drop_peer, .destroy = destroy};
+    const gpuipc_feature_t feature = {.drop_peer = drop_peer, .destroy = destroy};
     pushes_t *pushes = gpuipc_engine_add_feature(engine, feature, sizeof(*pushes));
+    gpuipc_engine_add_poller(engine, (gpuipc_poller_t){poll, pushes, &pushes->count});
     *pushes =
         (pushes_t){.staging = staging,
                    .engine = engine,

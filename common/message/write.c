@@ -26,7 +26,7 @@ struct gpuipc_writes {
     /* Guards the requests that have come since the last poll. */
     gpuipc_lock_t lock;
     gpuipc_fifo_t received;
-    _Atomic bool any_received;
+    _Atomic uint32_t any_received;
 };
 
 /* The body of WRITE. */
@@ -139,7 +139,7 @@ static void receive(void *state, const gpuipc_received_t *record)
                            .ticket = request->ticket};
     gpuipc_lock(&writes->lock);
     gpuipc_fifo_push(&writes->received, &service->copy.op.item);
-    atomic_store(&writes->any_received, true);
+    atomic_store(&writes->any_received, 1);
     gpuipc_unlock(&writes->lock);
 }
 
@@ -188,12 +188,9 @@ static void serve(gpuipc_writes_t *writes, service_t *service)
 static int poll(void *state)
 {
     gpuipc_writes_t *writes = state;
-    if (!atomic_load_explicit(&writes->any_received, memory_order_relaxed)) {
-        return 0;
-    }
     gpuipc_lock(&writes->lock);
     gpuipc_fifo_t received = gpuipc_fifo_take(&writes->received);
-    atomic_store(&writes->any_received, false);
+    atomic_store(&writes->any_received, 0);
     gpuipc_unlock(&writes->lock);
     int count = 0;
     for (; received.first != NULL; count++) {
@@ -206,7 +203,8 @@ gpuipc_writes_t *gpuipc_writes_add(gpuipc_engine_t *engine, gpuipc_stream_watch_
 {
     gpuipc_node_t *node = &engine->node;
     gpuipc_writes_t *writes =
-        gpuipc_engine_add_feature(engine, (gpuipc_feature_t){.poll = poll}, sizeof(*writes));
+        gpuipc_engine_add_feature(engine, (gpuipc_feature_t){0}, sizeof(*writes));
+    gpuipc_engine_add_poller(engine, (gpuipc_poller_t){poll, writes, &writes->any_received});
     *writes = (gpuipc_writes_t){
         .engine = engine,
         .watch = watch,

@@ -30,7 +30,7 @@ static void answer(void *state, const gpuipc_received_t *record)
 }
 
 /* The first of the copies that wait in the peer is the one that asked. */
-static void resume(void *state, const gpuipc_received_t *record)
+static void take_answer(void *state, const gpuipc_received_t *record)
 {
     gpuipc_remote_t *remote = state;
     gpuipc_lock(&remote->lock);
@@ -42,9 +42,9 @@ static void resume(void *state, const gpuipc_received_t *record)
     gpuipc_unlock(&remote->lock);
 }
 
-void gpuipc_remote_poll(gpuipc_remote_t *remote)
+void gpuipc_remote_resume(gpuipc_remote_t *remote)
 {
-    if (atomic_load(&remote->has_answered) && atomic_exchange(&remote->has_answered, false)) {
+    if (atomic_exchange(&remote->has_answered, false)) {
         gpuipc_lock(&remote->lock);
         gpuipc_fifo_t answered = gpuipc_fifo_take(&remote->answered);
         gpuipc_unlock(&remote->lock);
@@ -59,7 +59,7 @@ void gpuipc_remote_init(gpuipc_remote_t *remote)
 {
     gpuipc_channel_t *channel = remote->channel;
     remote->ask_tag = gpuipc_channel_register(channel, (gpuipc_handler_t){answer, remote});
-    remote->answer_tag = gpuipc_channel_register(channel, (gpuipc_handler_t){resume, remote});
+    remote->answer_tag = gpuipc_channel_register(channel, (gpuipc_handler_t){take_answer, remote});
     remote->in_peers = gpuipc_node_reserve_in_peers(channel->node, sizeof(gpuipc_fifo_t));
     gpuipc_lock_init(&remote->lock, GPUIPC_LOCK_QUEUE);
 }

@@ -65,7 +65,8 @@ typedef enum {
 
 /* The first four fields are set by the caller. */
 void gpuipc_remote_init(gpuipc_remote_t *remote);
-void gpuipc_remote_poll(gpuipc_remote_t *remote);
+/* From progress, once `has_answered` is set. */
+void gpuipc_remote_resume(gpuipc_remote_t *remote);
 
 /* Only maps. After GPUIPC_REMOTE_STARTED the caller holds the import, and puts it. */
 gpuipc_remote_outcome_t gpuipc_remote_map(gpuipc_remote_t *remote, gpuipc_remote_copy_t *copy);

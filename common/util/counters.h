@@ -115,7 +115,9 @@ typedef struct {
 static inline void gpuipc_count(gpuipc_counters_t *counters, gpuipc_counter_t which,
                                 uint64_t amount)
 {
-    atomic_fetch_add_explicit(&counters->value[which], amount, memory_order_relaxed);
+    if (amount != 0) {
+        atomic_fetch_add_explicit(&counters->value[which], amount, memory_order_relaxed);
+    }
 }
 
 static inline uint64_t gpuipc_counter(const gpuipc_counters_t *counters, gpuipc_counter_t which)

@@ -27,4 +27,10 @@ ompi_datatype_t *gpuipc_datatype_move(const ompi_datatype_t *type, size_t count,
 /* A new type of `size` bytes, with a gap of one before the last. The caller releases it. */
 ompi_datatype_t *gpuipc_datatype_with_gap(size_t size);
 
+/* After a receive of such a type into `bytes`: joins the last byte to the others. */
+static inline void gpuipc_datatype_close_gap(const ompi_datatype_t *with_gap, char *bytes)
+{
+    bytes[with_gap->super.size - 1] = bytes[with_gap->super.size];
+}
+
 #endif

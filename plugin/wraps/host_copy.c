@@ -55,8 +55,7 @@ void gpuipc_host_copy_begin(gpuipc_host_copy_t *copy, gpuipc_pml_message_t *mess
 void gpuipc_host_copy_end(gpuipc_host_copy_t *copy, size_t received)
 {
     if (copy->type_with_gap != NULL) {
-        size_t size = copy->type_with_gap->super.size;
-        copy->bytes[size - 1] = copy->bytes[size];
+        gpuipc_datatype_close_gap(copy->type_with_gap, copy->bytes);
         OBJ_RELEASE(copy->type_with_gap);
     }
     if (copy->bytes != NULL && received > 0) {

@@ -234,7 +234,7 @@ static bool has_ended(request_t *request)
     gpuipc_host_copy_end(&request->host_copy, received);
     uint64_t bytes = request->is_packed ? received : 0;
     if (bytes > 0 && bytes == request->packed.size && request->packed.spare > 0) {
-        request->packed.temporary.address[bytes - 1] = request->packed.temporary.address[bytes];
+        gpuipc_datatype_close_gap(request->type_with_gap, request->packed.temporary.address);
     }
     if (bytes > 0 && !gpuipc_packed_message_copy(&request->packed, bytes, true)) {
         return false;

@@ -20,15 +20,7 @@ static void pass_in_other_modes(gpu_buffer_t out, gpu_buffer_t in)
                   &requests[0]);
     MPI_Ssend_init(out.data, (int) out.size, MPI_BYTE, next_rank(), 1, MPI_COMM_WORLD,
                    &requests[1]);
-    for (int start = 0; start < 2; start++) {
-        uint64_t turn = next_turn();
-        gpu_fill(out, seed_of(turn, world_rank));
-        MPI_Startall(2, requests);
-        wait_all(2, requests);
-        CHECK_DATA(in, seed_of(turn, previous_rank()));
-    }
-    MPI_Request_free(&requests[0]);
-    MPI_Request_free(&requests[1]);
+    pass_around_by_requests(requests, out, in, 2);
 
     /* A matched receive that is longer than its message leaves the rest alone. */
     uint64_t turn = next_turns(2);

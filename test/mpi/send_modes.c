@@ -43,15 +43,7 @@ static void start_again_and_again(gpu_buffer_t out, gpu_buffer_t in)
     MPI_Recv_init(in.data, (int) in.size, MPI_BYTE, previous_rank(), 0, MPI_COMM_WORLD,
                   &requests[0]);
     MPI_Send_init(out.data, (int) out.size, MPI_BYTE, next_rank(), 0, MPI_COMM_WORLD, &requests[1]);
-    for (int i = 0; i < PERSISTENT_STARTS; i++) {
-        uint64_t turn = next_turn();
-        gpu_fill(out, seed_of(turn, world_rank));
-        MPI_Startall(2, requests);
-        wait_all(2, requests);
-        CHECK_DATA(in, seed_of(turn, previous_rank()));
-    }
-    MPI_Request_free(&requests[0]);
-    MPI_Request_free(&requests[1]);
+    pass_around_by_requests(requests, out, in, PERSISTENT_STARTS);
 }
 
 static void try_modes(gpu_kind_t kind, size_t size)

@@ -124,6 +124,19 @@ void pass_around(gpu_buffer_t out, gpu_buffer_t in)
     swap_in_turn(next_turn(), out, next_rank(), in, previous_rank(), PASS_TAG);
 }
 
+void pass_around_by_requests(MPI_Request requests[2], gpu_buffer_t out, gpu_buffer_t in, int count)
+{
+    for (int i = 0; i < count; i++) {
+        uint64_t turn = next_turn();
+        gpu_fill(out, seed_of(turn, world_rank));
+        MPI_Startall(2, requests);
+        wait_all(2, requests);
+        CHECK_DATA(in, seed_of(turn, previous_rank()));
+    }
+    MPI_Request_free(&requests[0]);
+    MPI_Request_free(&requests[1]);
+}
+
 void pass_fresh_around(gpu_kind_t source, gpu_kind_t destination, size_t size)
 {
     gpu_buffer_t out = gpu_alloc(source, size);

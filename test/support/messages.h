@@ -41,7 +41,9 @@ void pass_message(int from, int to, gpu_buffer_t buffer);
 void pass_fresh_message(int from, gpu_kind_t source, int to, gpu_kind_t destination, size_t size);
 /* Takes a turn: each rank sends `out` to the next, and checks what comes from the previous. */
 void pass_around(gpu_buffer_t out, gpu_buffer_t in);
-/* The same with buffers that each rank makes and frees. */
+/* The same `count` times, by a persistent receive and send that the caller made. Frees those. */
+void pass_around_by_requests(MPI_Request requests[2], gpu_buffer_t out, gpu_buffer_t in, int count);
+/* As pass_around, with buffers that each rank makes and frees. */
 void pass_fresh_around(gpu_kind_t source, gpu_kind_t destination, size_t size);
 
 #endif
