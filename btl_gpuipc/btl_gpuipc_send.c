@@ -88,14 +88,16 @@ static size_t pack_fragment(const mca_btl_gpuipc_endpoint_t *endpoint, opal_conv
                             frag_t *frag, size_t reserve, size_t size)
 {
     char *to = (char *) frag->bytes + reserve;
-    gpuipc_fragment_t fragment = {
-        .packing = {.fragment = to, .size = size},
+    const gpuipc_fragment_t fragment = {
+        .bytes = to,
+        .size = size,
         .puts_off = !endpoint->is_self && is_eager_on_device(convertor, size) &&
                     gpuipc_burst_takes(gpuipc_runtime.bursts, endpoint->peer, size)};
-    gpuipc_fragment_begin(&fragment);
+    gpuipc_fragment_copies_t copies;
+    gpuipc_fragment_begin(&copies, &fragment);
     size = pack(convertor, to, size);
-    gpuipc_fragment_end(&fragment);
-    frag->source = fragment.source;
+    gpuipc_fragment_end(&copies);
+    frag->source = copies.source;
     frag->source_size = size;
     return size;
 }
@@ -131,14 +133,15 @@ static void deliver(mca_btl_gpuipc_endpoint_t *from, mca_btl_base_tag_t tag,
                     mca_btl_base_segment_t *segments, size_t segment_count)
 {
     const mca_btl_base_segment_t *last = &segments[segment_count - 1];
-    gpuipc_fragment_t fragment = {
-        .packing = {.fragment = last->seg_addr.pval, .size = last->seg_len, .scatters = true},
-        .tag = tag,
-        .segments = segments,
-        .segment_count = segment_count};
-    gpuipc_fragment_begin(&fragment);
+    const gpuipc_fragment_t fragment = {.bytes = last->seg_addr.pval,
+                                        .size = last->seg_len,
+                                        .tag = tag,
+                                        .segments = segments,
+                                        .segment_count = segment_count};
+    gpuipc_fragment_copies_t copies;
+    gpuipc_fragment_begin(&copies, &fragment);
     gpuipc_btl_deliver(&mca_btl_gpuipc.super, from, tag, segments, segment_count);
-    gpuipc_fragment_end(&fragment);
+    gpuipc_fragment_end(&copies);
 }
 
 void mca_btl_gpuipc_receive(void *state, const gpuipc_received_t *record)
@@ -213,6 +216,18 @@ int mca_btl_gpuipc_send(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *e
     return 1;
 }
 
+/* The reader polls the record's cache line, and takes it away from a writer that is slow. */
+static void copy_from_host(opal_convertor_t *convertor, void *to, size_t size)
+{
+    if (opal_convertor_need_buffers(convertor)) {
+        (void) pack(convertor, to, size);
+    } else {
+        void *from = NULL;
+        opal_convertor_get_current_pointer(convertor, &from);
+        memcpy(to, from, size);
+    }
+}
+
 /*
  * The convertor means nothing when there is no payload. Device memory is not packed here, since
  * that would keep a place in the inbox, and all behind it, waiting for the GPU.
@@ -232,7 +247,7 @@ int mca_btl_gpuipc_sendi(mca_btl_base_module_t *btl, mca_btl_gpuipc_endpoint_t *
     if (sent) {
         memcpy(reservation.body, header, header_size);
         if (payload_size > 0) {
-            (void) pack(convertor, (char *) reservation.body + header_size, payload_size);
+            copy_from_host(convertor, (char *) reservation.body + header_size, payload_size);
         }
         gpuipc_queue_publish(&reservation);
     } else if (descriptor != NULL) {

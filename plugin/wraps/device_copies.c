@@ -5,7 +5,7 @@
 #include "runtime.h"
 
 static _Atomic bool notes_receives;
-static _Thread_local gpuipc_fragment_t *current;
+static _Thread_local gpuipc_fragment_copies_t *current;
 static _Thread_local const void *last_checked;
 
 bool gpuipc_receives_are_noted(void)
@@ -18,21 +18,24 @@ const void *gpuipc_last_checked_address(void)
     return last_checked;
 }
 
-void gpuipc_fragment_begin(gpuipc_fragment_t *fragment)
+void gpuipc_fragment_begin(gpuipc_fragment_copies_t *copies, const gpuipc_fragment_t *fragment)
 {
-    fragment->packing.engine = gpuipc_runtime.engine;
-    fragment->packing.posts = fragment->packing.scatters ? &gpuipc_runtime.engine->posts : NULL;
-    fragment->outer = current;
-    if (fragment->outer != NULL) {
-        gpuipc_packing_flush(&fragment->outer->packing);
+    copies->fragment = fragment;
+    copies->source = NULL;
+    copies->outer = current;
+    copies->has_begun = false;
+    current = copies;
+    if (copies->outer != NULL && copies->outer->has_begun) {
+        gpuipc_packing_flush(&copies->outer->packing);
     }
-    current = fragment;
 }
 
-void gpuipc_fragment_end(gpuipc_fragment_t *fragment)
+void gpuipc_fragment_end(gpuipc_fragment_copies_t *copies)
 {
-    gpuipc_packing_end(&fragment->packing);
-    current = fragment->outer;
+    if (copies->has_begun) {
+        gpuipc_packing_end(&copies->packing);
+    }
+    current = copies->outer;
 }
 
 #if OPAL_MAJOR_VERSION != 4 || OPAL_CUDA_SUPPORT
@@ -67,39 +70,53 @@ static bool check_argument(const void *address, gpuipc_buffer_t *buffer)
  */
 static bool may_collect(const gpuipc_fragment_t *fragment)
 {
-    return !fragment->packing.scatters || !opal_using_threads() ||
+    return fragment->segments == NULL || !opal_using_threads() ||
            gpuipc_ob1_takes_whole_fragment(fragment->tag, fragment->segments,
                                            fragment->segment_count);
+}
+
+static void begin_copies(gpuipc_fragment_copies_t *copies)
+{
+    const gpuipc_fragment_t *fragment = copies->fragment;
+    gpuipc_engine_t *engine = gpuipc_runtime.engine;
+    bool scatters = fragment->segments != NULL;
+    copies->has_begun = true;
+    copies->collects = may_collect(fragment);
+    copies->packing = (gpuipc_packing_t){.engine = engine,
+                                         .posts = scatters ? &engine->posts : NULL,
+                                         .fragment = fragment->bytes,
+                                         .size = fragment->size,
+                                         .scatters = scatters};
 }
 
 /* The two ranges may overlap. */
 static void copy_block(void *to, const void *from, size_t size)
 {
-    gpuipc_fragment_t *fragment = current;
-    if (fragment != NULL) {
-        if (fragment->puts_off && to == fragment->packing.fragment &&
-            size == fragment->packing.size) {
-            fragment->source = from;
-            return;
-        }
-        if (!fragment->judged) {
-            fragment->judged = true;
-            fragment->collects = may_collect(fragment);
-        }
-        if (fragment->collects && gpuipc_packing_take(&fragment->packing, to, from, size)) {
-            return;
-        }
-        gpuipc_packing_flush(&fragment->packing);
-        const gpuipc_packing_t *packing = &fragment->packing;
-        if ((uintptr_t) (packing->scatters ? from : to) - (uintptr_t) packing->fragment <
-            packing->size) {
-            gpuipc_sync_copy_with_host(&gpuipc_runtime.engine->sync_copies, packing->posts, to,
-                                       from, size, packing->scatters);
-            return;
-        }
+    gpuipc_sync_copies_t *sync_copies = &gpuipc_runtime.engine->sync_copies;
+    gpuipc_fragment_copies_t *copies = current;
+    if (copies == NULL) {
+        gpuipc_sync_copy(sync_copies, NULL, to, from, size);
+        return;
     }
-    gpuipc_sync_copy(&gpuipc_runtime.engine->sync_copies,
-                     fragment != NULL ? fragment->packing.posts : NULL, to, from, size);
+    const gpuipc_fragment_t *fragment = copies->fragment;
+    if (fragment->puts_off && to == fragment->bytes && size == fragment->size) {
+        copies->source = from;
+        return;
+    }
+    if (!copies->has_begun) {
+        begin_copies(copies);
+    }
+    gpuipc_packing_t *packing = &copies->packing;
+    if (copies->collects && gpuipc_packing_take(packing, to, from, size)) {
+        return;
+    }
+    gpuipc_packing_flush(packing);
+    if ((uintptr_t) (packing->scatters ? from : to) - (uintptr_t) fragment->bytes <
+        fragment->size) {
+        gpuipc_sync_copy_with_host(sync_copies, packing->posts, to, from, size, packing->scatters);
+    } else {
+        gpuipc_sync_copy(sync_copies, packing->posts, to, from, size);
+    }
 }
 
 #endif

@@ -22,27 +22,33 @@ bool gpuipc_receives_are_noted(void);
 /* The device address that this thread last had checked. */
 const void *gpuipc_last_checked_address(void);
 
-/*
- * While a thread packs or delivers a fragment, the copies of its blocks are collected. The object
- * is on that thread's stack. The caller sets the packing's fragment, size and direction, and for a
- * delivery the tag and segments, and zeroes the rest.
- */
-typedef struct gpuipc_fragment {
-    gpuipc_packing_t packing;
+typedef struct {
+    char *bytes;
+    size_t size;
+    /* A single copy that fills it is not made, only noted. */
+    bool puts_off;
+    /* These are of a delivery. There are no segments while a fragment is packed. */
     mca_btl_base_tag_t tag;
     const mca_btl_base_segment_t *segments;
     size_t segment_count;
-
-    /* If the caller sets this, a single copy that fills the fragment is not made, only noted. */
-    bool puts_off;
-    const void *source;
-
-    bool judged;
-    bool collects;
-    struct gpuipc_fragment *outer;
 } gpuipc_fragment_t;
 
-void gpuipc_fragment_begin(gpuipc_fragment_t *fragment);
-void gpuipc_fragment_end(gpuipc_fragment_t *fragment);
+/*
+ * While a thread packs or delivers a fragment, the copies of its blocks are collected. The object
+ * is on that thread's stack, and needs no clearing.
+ */
+typedef struct gpuipc_fragment_copies {
+    const gpuipc_fragment_t *fragment;
+    /* Of the copy that was put off, or NULL. */
+    const void *source;
+    struct gpuipc_fragment_copies *outer;
+    /* The rest is set at the first copy, which a host message never makes. */
+    bool has_begun;
+    bool collects;
+    gpuipc_packing_t packing;
+} gpuipc_fragment_copies_t;
+
+void gpuipc_fragment_begin(gpuipc_fragment_copies_t *copies, const gpuipc_fragment_t *fragment);
+void gpuipc_fragment_end(gpuipc_fragment_copies_t *copies);
 
 #endif

@@ -38,9 +38,10 @@ static bool needs_host(ompi_communicator_t *comm, int peer)
            !gpuipc_pml_is_carried_by_us(comm, peer);
 }
 
-static bool goes_as_it_is(const ompi_datatype_t *type, ompi_communicator_t *comm, int peer)
+/* It calls nothing, so the common message passes through the wrap with no frame. */
+static bool surely_goes_as_it_is(const ompi_datatype_t *type)
 {
-    return is_plain(type) && !needs_host(comm, peer);
+    return is_plain(type) && !others_need_host;
 }
 
 static char *at(const message_t *message, int64_t place)
@@ -68,7 +69,7 @@ static bool needs_copy(message_t *message)
 {
     const opal_datatype_t *type = &message->type->super;
     if (message->count == 0 || type->size == 0 ||
-        goes_as_it_is(message->type, message->comm, message->peer) ||
+        (is_plain(message->type) && !needs_host(message->comm, message->peer)) ||
         !gpuipc_driver_has_started()) {
         return false;
     }
@@ -120,7 +121,7 @@ static int wait_for(const message_t *message, ompi_status_public_t *status)
     return error;
 }
 
-/* Each of these is apart from its caller, so that a plain message pays for no frame. */
+/* Each of these is apart from its caller, which would otherwise have its frame. */
 __attribute__((noinline)) static int
 isend_other(const void *buffer, size_t count, ompi_datatype_t *type, int peer, int tag,
             mca_pml_base_send_mode_t mode, ompi_communicator_t *comm, ompi_request_t **request)
@@ -166,7 +167,7 @@ static int wrapped_isend(const void *buffer, size_t count, ompi_datatype_t *type
                          mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
                          ompi_request_t **request)
 {
-    return (goes_as_it_is(type, comm, peer) && !gpuipc_pml_holds_sends()
+    return (surely_goes_as_it_is(type) && !gpuipc_pml_holds_sends()
                 ? BELOW.pml_isend
                 : isend_other)(buffer, count, type, peer, tag, mode, comm, request);
 }
@@ -174,16 +175,15 @@ static int wrapped_isend(const void *buffer, size_t count, ompi_datatype_t *type
 static int wrapped_send(const void *buffer, size_t count, ompi_datatype_t *type, int peer, int tag,
                         mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
-    return (goes_as_it_is(type, comm, peer) && !gpuipc_pml_holds_sends()
-                ? BELOW.pml_send
-                : send_other)(buffer, count, type, peer, tag, mode, comm);
+    return (surely_goes_as_it_is(type) && !gpuipc_pml_holds_sends() ? BELOW.pml_send : send_other)(
+        buffer, count, type, peer, tag, mode, comm);
 }
 
 static int wrapped_irecv(void *buffer, size_t count, ompi_datatype_t *type, int peer, int tag,
                          ompi_communicator_t *comm, ompi_request_t **request)
 {
     note_length(buffer, count, type);
-    return (goes_as_it_is(type, comm, peer) && count > 0 ? BELOW.pml_irecv : irecv_other)(
+    return (surely_goes_as_it_is(type) && count > 0 ? BELOW.pml_irecv : irecv_other)(
         buffer, count, type, peer, tag, comm, request);
 }
 
@@ -191,7 +191,7 @@ static int wrapped_recv(void *buffer, size_t count, ompi_datatype_t *type, int p
                         ompi_communicator_t *comm, ompi_status_public_t *status)
 {
     note_length(buffer, count, type);
-    return (goes_as_it_is(type, comm, peer) && count > 0 ? BELOW.pml_recv : recv_other)(
+    return (surely_goes_as_it_is(type) && count > 0 ? BELOW.pml_recv : recv_other)(
         buffer, count, type, peer, tag, comm, status);
 }
 
