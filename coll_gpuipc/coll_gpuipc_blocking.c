@@ -4,7 +4,11 @@
 #include "opal/runtime/opal_progress.h"
 
 #include "op_component.h"
+#include "util/size.h"
 #include "wraps/device_copies.h"
+
+/* Of a message. Below this, one launch for all copies gains more than the pause costs. */
+#define LEAST_AS_MESSAGES (16 * GPUIPC_MIB)
 
 /* The op component need not look at operands that we have seen. */
 static int call_below(const mca_coll_gpuipc_args_t *args)
@@ -24,6 +28,32 @@ static gpuipc_sequence_t *sequence_of(const mca_coll_gpuipc_args_t *args)
                : NULL;
 }
 
+/*
+ * A call on the device leaves the card idle from its end until all ranks have begun the next, and
+ * exports every rank's buffers. Large messages make the same copies, and spare both: an all-to-all
+ * on one card where no copy waits for a turn, and a broadcast that is one message. A rank may
+ * decide this alone, since one that skips a call keeps all off the device.
+ */
+static bool is_quicker_as_messages(const mca_coll_gpuipc_args_t *args, const gpuipc_task_t *task,
+                                   const gpuipc_sequence_t *sequence)
+{
+    bool suits = args->kind == MCA_COLL_GPUIPC_BCAST
+                     ? sequence->size == 2
+                     : args->kind == MCA_COLL_GPUIPC_ALLTOALL && sequence->runs_together;
+    if (!suits || !atomic_load(&gpuipc_runtime.env.carries_messages) ||
+        gpuipc_runtime.collectives->settings.all_work) {
+        return false;
+    }
+    uint32_t other = (sequence->rank + 1) % sequence->size;
+    for (int side = 0; side < GPUIPC_SIDES; side++) {
+        uint64_t bytes = task->call.spans[side][other].bytes;
+        if (bytes > 0 && (bytes < LEAST_AS_MESSAGES || !task->is_mappable[side])) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* False, with the reason in the task, if the call is still to be made. */
 static bool run_on_device(const mca_coll_gpuipc_args_t *args,
                           const mca_coll_gpuipc_operands_t *operands, gpuipc_task_t *task)
@@ -40,6 +70,12 @@ static bool run_on_device(const mca_coll_gpuipc_args_t *args,
         return described && gpuipc_reduce_locally(collectives, task);
     }
     if (!described || !gpuipc_task_prepare(collectives, task, sequence->size)) {
+        gpuipc_sequence_skip(sequence);
+        return false;
+    }
+    if (is_quicker_as_messages(args, task, sequence)) {
+        task->reason = GPUIPC_COUNT_FALLBACK_COLL_QUICKER;
+        gpuipc_task_drop(task);
         gpuipc_sequence_skip(sequence);
         return false;
     }

@@ -60,6 +60,8 @@ typedef struct {
     gpuipc_lock_t lock;
     uint64_t calls;
     gpuipc_fifo_t turns;
+    /* In the latest call that all posted, they were on one card and did not take turns. */
+    bool runs_together;
 } gpuipc_sequence_t;
 
 /* One call's place in its sequence. One thread at a time uses it. */

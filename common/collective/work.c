@@ -96,6 +96,7 @@ bool gpuipc_work_plan(gpuipc_work_t *work)
     uint64_t limit = UINT64_MAX;
     bool all_work = false;
     bool has_one_span = true;
+    bool runs_together = true;
     for (uint32_t rank = 0; rank < size_of(work); rank++) {
         if (memcmp(&all[rank].action, &all[0].action, sizeof(all->action)) != 0) {
             return false;
@@ -109,7 +110,10 @@ bool gpuipc_work_plan(gpuipc_work_t *work)
         }
         limit = gpuipc_min(limit, all[rank].chunk_limit);
         all_work |= all[rank].wants_all_to_work;
+        runs_together &=
+            !all[rank].device.takes_turns && gpuipc_is_same_device(&all[rank].device, &all->device);
     }
+    work->turn->sequence->runs_together = runs_together;
     work->chunk = gpuipc_min(longest, limit);
     work->rounds = gpuipc_round_up(longest, work->chunk) / work->chunk;
     work->is_quicker_by_host = !all_work && is_quicker_by_host(work);

@@ -60,6 +60,8 @@
       "Collectives whose op, datatype or mix of buffers the device path does not serve")           \
     X(FALLBACK_COLL_SETTINGS, fallback_coll_settings, false,                                       \
       "Collectives kept off the device by rings_only, use_ipc, batch_limit or bounce_limit")       \
+    X(FALLBACK_COLL_QUICKER, fallback_coll_quicker, false,                                         \
+      "Large collectives that were left to messages, since those are quicker")                     \
     X(FALLBACK_COLL_PEER, fallback_coll_peer, false,                                               \
       "Collectives that another rank kept off the device")                                         \
     X(FALLBACK_COLL_MAPPING, fallback_coll_mapping, false,                                         \

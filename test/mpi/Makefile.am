@@ -56,7 +56,8 @@ check_PROGRAMS += direct_passes_stalled displaced_buffer leaves_during_fill one_
 # Collectives.
 check_PROGRAMS += coll_beside_gpu_work coll_every_call coll_frees coll_huge coll_links coll_random \
 	coll_requests coll_results coll_soak coll_threads coll_two_hosts coll_under_faults \
-	coll_without_component coll_across_hosts coll_as_before coll_datatypes coll_small_in_scratch
+	coll_without_component coll_across_hosts coll_as_before coll_datatypes coll_small_in_scratch \
+	coll_as_messages
 
 check_PROGRAMS += local_symbols
 local_symbols_LDADD = -ldl

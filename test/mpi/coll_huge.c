@@ -30,7 +30,8 @@ static void run_on(gpu_kind_t kind, size_t size)
     CHECK_DATA(buffer, turn + 1);
 
     gpu_fill(buffer, seed_of(turn + 2, world_rank));
-    MPI_Bcast(buffer.data, count, MPI_UINT64_T, 1, MPI_COMM_WORLD);
+    MPI_Ibcast(buffer.data, count, MPI_UINT64_T, 1, MPI_COMM_WORLD, &request);
+    wait_all(1, &request);
     CHECK_DATA(buffer, seed_of(turn + 2, 1));
 
     check_call_counts(3, 0, 0);

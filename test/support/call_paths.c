@@ -8,6 +8,7 @@
 static const char *const reasons[] = {
     "fallback_coll_communicator", "fallback_coll_arguments", "fallback_coll_settings",
     "fallback_coll_peer",         "fallback_coll_mapping",   "fallback_coll_resources",
+    "fallback_coll_quicker",
 };
 
 /* What is true of the bytes that a rank sends or receives in a call. */
