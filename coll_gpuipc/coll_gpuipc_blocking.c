@@ -29,17 +29,20 @@ static gpuipc_sequence_t *sequence_of(const mca_coll_gpuipc_args_t *args)
 }
 
 /*
- * A call on the device leaves the card idle from its end until all ranks have begun the next, and
- * exports every rank's buffers. Large messages make the same copies, and spare both: an all-to-all
- * on one card where no copy waits for a turn, and a broadcast that is one message. A rank may
- * decide this alone, since one that skips a call keeps all off the device.
+ * A call on the device leaves the card idle until all ranks have begun it, and exports every rank's
+ * buffers. Messages make the same copies and spare both, in a broadcast that is one message and in
+ * an all-to-all whose copies wait for no turn. Between two types, though, Open MPI would copy the
+ * rank's own share through the host.
+ *
+ * A rank may decide this alone, since one that skips a call keeps all off the device.
  */
 static bool is_quicker_as_messages(const mca_coll_gpuipc_args_t *args, const gpuipc_task_t *task,
                                    const gpuipc_sequence_t *sequence)
 {
     bool suits = args->kind == MCA_COLL_GPUIPC_BCAST
                      ? sequence->size == 2
-                     : args->kind == MCA_COLL_GPUIPC_ALLTOALL && sequence->runs_together;
+                     : args->kind == MCA_COLL_GPUIPC_ALLTOALL && sequence->suits_messages &&
+                           args->send.type == args->receive.type;
     if (!suits || !atomic_load(&gpuipc_runtime.env.carries_messages) ||
         gpuipc_runtime.collectives->settings.all_work) {
         return false;

@@ -61,7 +61,7 @@ static void start_on(gpuipc_sequence_t *sequence, int32_t id, board_t *board)
     sequence->board = board;
     sequence->calls = atomic_load(&board->passed);
     sequence->turns = (gpuipc_fifo_t){0};
-    sequence->runs_together = false;
+    sequence->suits_messages = false;
     gpuipc_lock_init(&sequence->lock, GPUIPC_LOCK_QUEUE);
 }
 

@@ -60,8 +60,8 @@ typedef struct {
     gpuipc_lock_t lock;
     uint64_t calls;
     gpuipc_fifo_t turns;
-    /* In the latest call that all posted, they were on one card and did not take turns. */
-    bool runs_together;
+    /* In the latest call that all posted, they had no gaps or scratch, one card, and no turns. */
+    bool suits_messages;
 } gpuipc_sequence_t;
 
 /* One call's place in its sequence. One thread at a time uses it. */

@@ -89,6 +89,13 @@ static bool is_quicker_by_host(const gpuipc_work_t *work)
     return any;
 }
 
+static bool suits_messages(const gpuipc_descriptor_t *rank, const gpuipc_device_info_t *card)
+{
+    return !rank->device.takes_turns && gpuipc_is_same_device(&rank->device, card) &&
+           !rank->scatters && !rank->sides[GPUIPC_SEND].in_scratch &&
+           !rank->sides[GPUIPC_RECEIVE].in_scratch;
+}
+
 bool gpuipc_work_plan(gpuipc_work_t *work)
 {
     const gpuipc_descriptor_t *all = work->turn->descriptors;
@@ -96,7 +103,7 @@ bool gpuipc_work_plan(gpuipc_work_t *work)
     uint64_t limit = UINT64_MAX;
     bool all_work = false;
     bool has_one_span = true;
-    bool runs_together = true;
+    bool all_suit = true;
     for (uint32_t rank = 0; rank < size_of(work); rank++) {
         if (memcmp(&all[rank].action, &all[0].action, sizeof(all->action)) != 0) {
             return false;
@@ -110,10 +117,9 @@ bool gpuipc_work_plan(gpuipc_work_t *work)
         }
         limit = gpuipc_min(limit, all[rank].chunk_limit);
         all_work |= all[rank].wants_all_to_work;
-        runs_together &=
-            !all[rank].device.takes_turns && gpuipc_is_same_device(&all[rank].device, &all->device);
+        all_suit &= suits_messages(&all[rank], &all->device);
     }
-    work->turn->sequence->runs_together = runs_together;
+    work->turn->sequence->suits_messages = all_suit;
     work->chunk = gpuipc_min(longest, limit);
     work->rounds = gpuipc_round_up(longest, work->chunk) / work->chunk;
     work->is_quicker_by_host = !all_work && is_quicker_by_host(work);

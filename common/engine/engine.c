@@ -150,8 +150,7 @@ static int receive(gpuipc_engine_t *engine, bool one_thread)
     return events;
 }
 
-/* Every message waits for half of an idle pass and then for the rest of one, so that calls nothing.
- */
+/* An idle pass adds to the latency of every message, so each part is asked before it is called. */
 int gpuipc_engine_progress(gpuipc_engine_t *engine, bool one_thread)
 {
     /* A receiver that waits for something calls us again, and may then look at its buffer. */

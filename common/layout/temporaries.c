@@ -82,7 +82,7 @@ static bool grow(gpuipc_temporaries_t *temporaries, arena_t made, uint64_t size,
     made.size = gpuipc_min(gpuipc_max(gpuipc_round_up(size, ARENA_UNIT), total),
                            env->settings.temporaries_size - total);
     if (made.size < size) {
-        gpuipc_error_set("it does not fit in btl_gpuipc_temporaries_size");
+        gpuipc_error_set("it does not fit in %stemporaries_size", env->report.setting_prefix);
         return false;
     }
     if (gpuipc_now() < temporaries->retry_at) {

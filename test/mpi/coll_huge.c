@@ -14,7 +14,7 @@ static void run_on(gpu_kind_t kind, size_t size)
 {
     int count = (int) (size / sizeof(uint64_t));
     gpu_buffer_t buffer = gpu_alloc(kind, size);
-    uint64_t turn = next_turns(3);
+    uint64_t turn = next_turns(4);
     MPI_Request request = MPI_REQUEST_NULL;
     test_step("%zu bytes of %s memory", size, gpu_kind_name(kind));
     counters_mark();
@@ -34,7 +34,12 @@ static void run_on(gpu_kind_t kind, size_t size)
     wait_all(1, &request);
     CHECK_DATA(buffer, seed_of(turn + 2, 1));
 
-    check_call_counts(3, 0, 0);
+    gpu_fill(buffer, seed_of(turn + 3, world_rank));
+    MPI_Bcast(buffer.data, count, MPI_UINT64_T, 1, MPI_COMM_WORLD);
+    CHECK_DATA(buffer, seed_of(turn + 3, 1));
+
+    bool as_message = call_maps(kind, size);
+    check_call_counts(4 - as_message, 0, as_message);
     CHECK_AT_MOST(counter_read("coll_scratch_bytes"), 64 * MIB);
     gpu_free(buffer);
 }

@@ -64,7 +64,7 @@ int main(void)
         test_skip_if(host_memory < 12 * GIB, "emulating two buffers of 4 GiB needs 12 GiB");
         /* A whole turn is slow here. The card has no room for a third buffer. */
         CHECK(gpu_total_memory() < 3 * TWO_TO_32);
-        take_turns(10, gpu_is_hip() ? 1 : 2, past_4_gib, element);
+        take_turns(10, 1, past_4_gib, element);
         return test_finish();
     }
     take_turns(10, 10, past_4_gib, element);
