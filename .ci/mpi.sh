@@ -104,7 +104,7 @@ other_openmpi_suites() {
     suite "Open MPI 4.1" "$build-4.1/test/mpi" series_tests 4.1 -v "$long_cases|$variant_cases"
     suite "a debug Open MPI" "$build-5.0-debug/test/mpi" debug_tests
     suite "conda-forge's Open MPI" "$build/test/mpi" conda_mpi_tests
-    suite "Debian 13's Open MPI" "$work/trixie/test/mpi" debian_tests trixie cuda "$long_cases"
+    suite "Debian 13's Open MPI" "$work/trixie/test/mpi" debian_tests trixie cuda "$long_cases|$variant_cases"
     suite "Debian 13's Open MPI, HIP" "$work/trixie/test/mpi" debian_tests trixie hip '^$'
     suite "Open MPI 6.0" "$work/sid/test/mpi" debian_tests sid cuda "$long_cases|$variant_cases"
 }

@@ -44,7 +44,7 @@ bare_job_LDADD = $(MPI_LIBS)
 # Datatypes and windows.
 check_PROGRAMS += halo halo_completes_late random_datatypes window_atomics window_dynamic \
 	window_passive window_refused bottom neighbour_datatypes packed_requests packed_resources \
-	packed_under_faults window_datatypes
+	packed_under_faults window_datatypes scatter_beside_copy
 
 # First contact, and ranks that are stopped or come and go.
 check_PROGRAMS += first_contact_collectives first_contact_messages first_contact_window \

@@ -124,7 +124,7 @@ static void try_sizes(bool lingers)
 static void try_pauses(buffers_t buffers)
 {
     double idle = (double) test_parameter("linger_us", 0) / 1e6;
-    for (int i = 0; i < 8; i++) {
+    for (int i = 0; i < 32; i++) {
         warm_up(buffers, WARM_UP_TRIPS);
         check_trips(buffers, 0, 1, i % 2 == 0 ? 64 : 8192, 1.5 * idle);
     }

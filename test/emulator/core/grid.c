@@ -122,6 +122,15 @@ static uint64_t pause_and_read_clock(void)
     return emu_now_ns();
 }
 
+/* A store takes time to reach the host, which may act on the former value meanwhile. */
+static void publish(uintptr_t address, uint64_t value)
+{
+    const uint64_t on_the_way_ns = 40000;
+    for (uint64_t end = emu_now_ns() + on_the_way_ns; pause_and_read_clock() < end;) {
+    }
+    __atomic_store_n((uint64_t *) reach(address, sizeof(uint64_t), true), value, __ATOMIC_RELEASE);
+}
+
 /* The words that kernels/kernels.h explains. */
 #define GPUIPC_INLINE static inline __attribute__((always_inline))
 #define GPUIPC_ENTRY(name, type, argument) GPUIPC_INLINE void name(const type *(argument))
@@ -141,8 +150,7 @@ static uint64_t pause_and_read_clock(void)
 #define GPUIPC_LOAD_FRESH GPUIPC_LOAD
 #define GPUIPC_POLL(address, i)                                                                    \
     __atomic_load_n(&GPUIPC_LOAD(uint64_t, address, i), __ATOMIC_ACQUIRE)
-#define GPUIPC_PUBLISH(address, value)                                                             \
-    __atomic_store_n((uint64_t *) reach(address, sizeof(uint64_t), true), value, __ATOMIC_RELEASE)
+#define GPUIPC_PUBLISH publish
 #define GPUIPC_HALF_TO_FLOAT emu_half_to_float
 #define GPUIPC_FLOAT_TO_HALF emu_float_to_half
 
