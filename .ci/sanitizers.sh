@@ -7,6 +7,9 @@
 own_thread_cases='^(every-path|close-early|free-at-same-moment|cache-overflow|finalize-at-exit'
 own_thread_cases+='|device-reset|coll-requests|coll-frees)(-watched)?$'
 
+# Their program starts a thread only in other cases, and they take minutes under TSan.
+one_thread_cases='^lingering(-between-gpus|-not-.*)?$'
+
 # sanitized_unit_tests DIRECTORY SANITIZER
 sanitized_unit_tests() {
     prepare_dependencies
@@ -44,7 +47,8 @@ tsan_mpi_tests() {
     local threaded
     threaded=$(threaded_cases)
     leave_environment
-    cases_for cuda | grep -E "$threaded|$own_thread_cases" | run_cases "$work/tsan"
+    cases_for cuda | grep -E "$threaded|$own_thread_cases" | grep -vE "$one_thread_cases" |
+        run_cases "$work/tsan"
 }
 
 sanitizer_suites() {
