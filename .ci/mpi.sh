@@ -33,12 +33,25 @@ run_cases() {
     run_tests "$1/test/mpi" -j "${test_jobs:?}" TESTS="$(sed 's/$/.case/' | xargs)"
 }
 
+# A release that cannot be had is tried again by its suite, which then skips.
+install_debian_releases() {
+    "$checkout/test/in-debian" trixie true || true
+    "$checkout/test/in-debian" sid true || true
+}
+
+# Side by side, since each has long steps that use one core.
 prepare_every_openmpi() {
-    local series
+    local series process processes=() failed=0
+    prepare_tools_and_headers
     for series in "${every_series[@]}"; do
-        choose_openmpi "$series"
-        prepare_dependencies
+        (choose_openmpi "$series" && prepare_openmpi) &
+        processes+=($!)
     done
+    install_debian_releases
+    for process in "${processes[@]}"; do
+        wait "$process" || failed=1
+    done
+    return "$failed"
 }
 
 # Each build's plugin must decline the other two.
@@ -104,7 +117,7 @@ other_openmpi_suites() {
     suite "Open MPI 4.1" "$build-4.1/test/mpi" series_tests 4.1 -v "$long_cases|$variant_cases"
     suite "a debug Open MPI" "$build-5.0-debug/test/mpi" debug_tests
     suite "conda-forge's Open MPI" "$build/test/mpi" conda_mpi_tests
-    suite "Debian 13's Open MPI" "$work/trixie/test/mpi" debian_tests trixie cuda "$long_cases|$variant_cases"
+    suite "Debian 13's Open MPI" "$work/trixie/test/mpi" debian_tests trixie cuda "$long_cases"
     suite "Debian 13's Open MPI, HIP" "$work/trixie/test/mpi" debian_tests trixie hip '^$'
     suite "Open MPI 6.0" "$work/sid/test/mpi" debian_tests sid cuda "$long_cases|$variant_cases"
 }

@@ -5,8 +5,7 @@
 build=$work/build install=$work/install
 [[ ${ompi_series:?} == 5.0 ]] || build+=-$ompi_series install+=-$ompi_series
 
-# Everything up to a checkout that can be configured. Sets gpuipc_options, for configure.
-prepare_dependencies() {
+prepare_tools_and_headers() {
     open_cache
     need gcc:gcc g++:g++ libc6-dev:/usr/include/stdio.h make:make perl:/usr/bin/pod2man \
         autoconf:autoconf automake:automake libtool:libtoolize pkg-config:pkg-config file:file \
@@ -14,6 +13,11 @@ prepare_dependencies() {
     leave_environment
     prepare_cuda
     prepare_hip
+}
+
+# Everything up to a checkout that can be configured. Sets gpuipc_options, for configure.
+prepare_dependencies() {
+    prepare_tools_and_headers
     prepare_openmpi
     gpuipc_options=(--with-ompi="${ompi_prefix:?}" --with-ompi-source="${ompi_source:?}"
         --with-cuda="${cuda_home:?}" --with-rocm="${rocm_home:-no}")
