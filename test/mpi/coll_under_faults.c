@@ -36,5 +36,7 @@ int main(int argc, char **argv)
         run(call_of(REDUCE_LOCAL, form, MPI_COMM_WORLD, GPU_DEVICE, COUNT), checks_path);
         run(staged, checks_path);
     }
+    /* Timing decides which rank of a card works. Here either maps a buffer that is then freed. */
+    run(call_of(ALLREDUCE, BLOCKING, MPI_COMM_WORLD, GPU_DEVICE, COUNT), checks_path);
     return test_finish();
 }
